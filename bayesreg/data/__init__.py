@@ -1,0 +1,1 @@
+"""From the user's table to the standardised problem that the engines solve."""

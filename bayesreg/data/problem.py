@@ -1,0 +1,194 @@
+"""The standardised regression problem, and the way back to the user's units."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from bayesreg.arrays import Floats, Indices, Mask, Matrix
+from bayesreg.data.rows import Moments, Rows, Source, shift_columns
+from bayesreg.errors import listing
+from bayesreg.memory import require_memory
+
+SMALL_GRAM = 1000
+"""Up to this many columns, a dense Gram matrix is cheap even for a sparse design."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A regression on the working columns Z = (X[:, kept] − centre) / scale.
+
+    The response stays in the user's units. Columns that carry no information, which are the
+    constant ones when there is an intercept, are left out and get a coefficient of zero.
+
+    Attributes
+    ----------
+    source : Source
+        The data. It is `Rows` unless the data are out of memory.
+    names : tuple of str
+        The name of every column of X.
+    kept : ndarray of int
+        The columns of X that the working problem has.
+    centre, scale, factor, variances : ndarray
+        For each working column: its transformation, its penalty factor, and the mean of its
+        square. `centre` is zero without an intercept.
+    response_scale : float
+        The standard deviation of y − offset.
+    """
+
+    source: Source
+    names: tuple[str, ...]
+    kept: Indices
+    centre: Floats
+    scale: Floats
+    factor: Floats
+    variances: Floats
+    response_scale: float
+    fit_intercept: bool
+    standardize: bool
+
+    @classmethod
+    def build(
+        cls,
+        source: Source,
+        names: tuple[str, ...],
+        factor: Floats,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        products: bool = False,
+    ) -> Self:
+        """Standardise the data. With `products`, the same pass forms a tall design's Gram matrix."""
+        moments = _moments(source, products and _is_tall(source))
+        mean, variance = moments.mean[:-1], moments.variance[:-1]
+        if not np.isfinite(moments.variance).all():
+            culprits = np.array([*names, "y"])[~np.isfinite(moments.variance)]
+            raise ValueError(f"The values of {listing(culprits)} are too large to square. Rescale.")
+        square = variance if fit_intercept else variance + mean**2
+        kept = np.flatnonzero(square > 0)
+        spread = np.where(variance > 0, variance, square)[kept]
+        scale = np.sqrt(spread) if standardize else np.ones(len(kept))
+        problem = cls(
+            source=source,
+            names=names,
+            kept=kept,
+            centre=mean[kept] * fit_intercept,
+            scale=scale,
+            factor=factor[kept],
+            variances=square[kept] / scale**2,
+            response_scale=float(np.sqrt(moments.variance[-1])),
+            fit_intercept=fit_intercept,
+            standardize=standardize,
+        )
+        return problem._with_moments(moments)
+
+    def _with_moments(self, moments: Moments) -> Self:
+        vars(self)["moments"] = moments
+        return self
+
+    @cached_property
+    def moments(self) -> Moments:
+        """The moments of [X, y − offset], in the user's units. Products may be missing."""
+        return _moments(self.source, products=False)
+
+    def product_moments(self) -> Moments:
+        """Return the moments with the whole scatter matrix, making a pass if it is missing."""
+        if self.moments.scatter.ndim == 1:
+            self._with_moments(_moments(self.source, products=True))
+        return self.moments
+
+    @property
+    def rows(self) -> Rows:
+        """The rows, in the user's units."""
+        if not isinstance(self.source, Rows):
+            raise ValueError(
+                "This needs the rows in memory, but the data were reduced to a summary, which "
+                "serves only a Gaussian likelihood. Fit on a sample that fits in memory."
+            )
+        return self.source
+
+    @property
+    def n(self) -> float:
+        """The number of rows, counting weights."""
+        return self.moments.n
+
+    @property
+    def p(self) -> int:
+        """The number of working columns."""
+        return len(self.kept)
+
+    @property
+    def penalised(self) -> Mask:
+        return self.factor > 0
+
+    @property
+    def kept_names(self) -> list[str]:
+        return [self.names[j] for j in self.kept]
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.source, Rows) and self.source.is_sparse
+
+    @property
+    def is_tall(self) -> bool:
+        """Whether a p × p summary is the cheaper form of the data."""
+        return _is_tall(self.source)
+
+    def take(self, rows: Indices | Mask) -> Self:
+        """Return the problem on some of the rows, with the working columns defined as before."""
+        return replace(self, source=self.rows.take(rows))
+
+    def matrix(self) -> Floats:
+        """Return Z as a new dense array in column order. This is a fit's one working copy."""
+        x = self.rows.x
+        require_memory(x.shape[0] * self.p, "A dense copy of X", "Use fewer rows or columns.")
+        z = np.empty((x.shape[0], self.p), order="F")
+        step = max(1, 2**16 // max(self.p, 1)) if not self.is_sparse else x.shape[0]
+        for start in range(0, x.shape[0], max(step, 16)):
+            rows = slice(start, start + max(step, 16))
+            block = x[rows] if self.p == x.shape[1] else x[rows][:, self.kept]
+            np.subtract(block.toarray() if self.is_sparse else block, self.centre, out=z[rows])
+        z /= self.scale
+        return z
+
+    def sparse_matrix(self) -> tuple[Matrix, Floats]:
+        """Return a sparse CSC array S and a vector c with Z = S − c, leaving centring implicit."""
+        # Implicit centring would cancel where the mean dwarfs the spread. Such a column has
+        # few zeros, so nothing is lost by centring it outright.
+        outright = np.abs(self.centre) > 4 * self.scale * np.sqrt(self.variances)
+        x = shift_columns(self.rows.x[:, self.kept], self.centre * outright)
+        scaled = sparse.csc_array(x @ sparse.diags_array(1 / self.scale))
+        scaled.sort_indices()
+        return scaled, self.centre * ~outright / self.scale
+
+    def to_user(self, beta: Floats, intercept: Floats | float) -> tuple[Floats, Floats]:
+        """Convert working coefficients, on the last axis, and their intercept. `beta` is consumed."""
+        beta /= self.scale
+        restored = intercept - beta @ self.centre
+        if self.p == len(self.names):
+            return beta, restored
+        full = np.zeros((*beta.shape[:-1], len(self.names)))
+        full[..., self.kept] = beta
+        return full, restored
+
+    def to_working(self, beta: Floats, intercept: Floats | float) -> tuple[Floats, Floats]:
+        """Invert `to_user`."""
+        kept = beta[..., self.kept]
+        return kept * self.scale, intercept + kept @ self.centre
+
+
+def _is_tall(source: Source) -> bool:
+    n, p = source.shape
+    if not isinstance(source, Rows):
+        return True
+    return p < n and (not source.is_sparse or p <= SMALL_GRAM or p * p <= 4 * source.x.nnz)
+
+
+def _moments(source: Source, products: bool) -> Moments:
+    if products:
+        p = source.shape[1]
+        require_memory(3 * p * p, f"The Gram matrix of {p:,} columns", "Use fewer columns.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return source.moments(products)

@@ -1,0 +1,121 @@
+"""Choosing an engine, running it, and saying when it fell short."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bayesreg.data.intake import Dataset
+from bayesreg.diagnostics import MAX_R_HAT, MIN_ESS
+from bayesreg.engines import exact
+from bayesreg.engines.ridge import is_conjugate
+from bayesreg.errors import ConvergenceWarning, listing
+from bayesreg.fitted import Fit
+from bayesreg.memory import require_memory
+from bayesreg.model import Model, Specification
+from bayesreg.posterior import Mode, Posterior
+from bayesreg.propriety import check_model
+from bayesreg.settings import Settings
+
+
+def fit(specification: Specification, settings: Settings, data: Dataset) -> Fit:
+    """Fit a model to checked data."""
+    model = specification.bind(data)
+    check_model(model, settings.method)
+    estimate: Posterior | Mode
+    if settings.method == "sample":
+        estimate = sample(model, settings)
+        if trouble := sampling_trouble(estimate, model.problem.names, settings):
+            warn_unconverged(trouble)
+        medians = {name: float(np.median(draws)) for name, draws in estimate.scalars.items()}
+        sigma = medians.get("sigma", model.sigma or 1.0)
+        lam = medians["lam"] if "lam" in medians else _fixed_lam(model, sigma)
+    else:
+        from bayesreg.engines import tuning
+
+        if model.hyperprior is not None:
+            model = model.with_lam(tuning.choose_lam(model, settings))
+        estimate = find_mode(model, settings)
+        sigma = model.sigma or tuning.residual_scale(model, estimate, settings)
+        lam = _fixed_lam(model, estimate.sigma)
+    # Copied only now that the engine's working copy is gone, so that the two never coexist.
+    rows = data.rows.copy()
+    data = replace(data, rows=rows, source=rows if data.source is data.rows else data.source)
+    return Fit(specification, settings, data, estimate, sigma, lam)
+
+
+def sample(model: Model, settings: Settings) -> Posterior:
+    """Draw from a checked model's posterior, with the engine that the settings ask for."""
+    count = settings.chains * (settings.draws or 1000)
+    require_memory(
+        count * (len(model.problem.names) + 8),
+        f"Storing {count:,} draws of {len(model.problem.names):,} coefficients",
+        "Ask for fewer draws or chains, or use method='map'.",
+    )
+    if settings.engine == "pymc":
+        from bayesreg.engines.pymc import nuts
+
+        return nuts.sample(model, settings)
+    if is_conjugate(model):
+        return exact.sample(model, settings)
+    from bayesreg.engines import gibbs
+
+    return gibbs.sample(model, settings)
+
+
+def find_mode(model: Model, settings: Settings) -> Mode:
+    """Find the mode of a checked model whose τ is not learned, and warn if the search failed."""
+    if settings.engine == "pymc":
+        from bayesreg.engines.pymc.mode import find_mode as search
+    else:
+        from bayesreg.engines.descent import find_mode as search
+    mode = search(model, settings)
+    if not mode.converged:
+        warn_unconverged(
+            "The optimiser stopped before it reached the mode, so the coefficients are not exact. "
+            "Raise max_iter, or use a larger lam."
+        )
+    return mode
+
+
+def sampling_trouble(posterior: Posterior, names: tuple[str, ...], settings: Settings) -> str:
+    """Say what is wrong with the draws and what to do about it, or return an empty string."""
+    messages = []
+    if divergences := int(np.sum(posterior.stats.get("diverging", 0))):
+        messages.append(
+            f"NUTS diverged in {divergences:,} draws, so it may have missed part of the posterior. "
+            "Use engine='native', which cannot diverge."
+        )
+    if settings.check_convergence and posterior.sampler != "exact":
+        found = posterior.diagnostics
+        if count := int(found.failing.sum()):
+            labels = np.array([*names, *posterior.scalars])
+            worst = labels[np.argsort(-found.shortfall)[:count]]
+            remedy = (
+                "Leave draws=None to sample until the chains converge."
+                if settings.draws is not None
+                else "The cap on iterations was reached. Raise max_iter, fix lam or sigma, or "
+                "remove near-duplicate predictors."
+            )
+            messages.append(
+                f"The chains have not converged for {listing(worst)}: R-hat is up to "
+                f"{np.nanmax(found.r_hat):.3f} (at most {MAX_R_HAT} is needed) and the effective "
+                f"sample size is down to {np.nanmin([found.ess_bulk, found.ess_tail]):.0f} (at "
+                f"least {MIN_ESS}). {remedy}"
+            )
+    return " ".join(messages)
+
+
+def warn_unconverged(message: str) -> None:
+    """Issue a ConvergenceWarning that points at the user's own line."""
+    warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def _fixed_lam(model: Model, sigma: float) -> float | None:
+    if model.prior.lam is not None:
+        return float(model.prior.lam)
+    if not model.is_penalised:
+        return None if model.prior.no_mode else 0.0
+    lam = model.prior.lam_from(model.tau_at(sigma), sigma, model.context)
+    return None if lam is None else float(lam)

@@ -1,0 +1,66 @@
+"""The logistic likelihood, for yes-or-no responses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from scipy import special
+
+from bayesreg.arrays import Floats, Tensor
+from bayesreg.likelihoods.base import Likelihood, LikelihoodKernels, no_normaliser
+from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.special import exp, log1p
+
+
+@kernel
+def _evaluate(
+    y: Floats, w: Floats, eta: Floats, sigma: float, shape: float, score: Floats, curvature: Floats
+) -> float:
+    total = 0.0
+    for i in range(len(y)):
+        # In terms of the margin and the smaller odds, nothing overflows or cancels.
+        sign = 2.0 * y[i] - 1.0
+        margin = sign * eta[i]
+        odds = exp(-abs(margin))
+        likelier = 1.0 / (1.0 + odds)
+        score[i] = w[i] * sign * (odds * likelier if margin > 0.0 else likelier)
+        curvature[i] = w[i] * odds * likelier * likelier
+        total += w[i] * ((0.0 if margin > 0.0 else margin) - log1p(odds))
+    return total
+
+
+class Logistic(Likelihood):
+    """P(y = 1) = 1 / (1 + exp(−η)). It is the likelihood of `BayesianClassifier`."""
+
+    name = "logistic"
+    formula = "y ~ Bernoulli(1 / (1 + exp(−η)))"
+    kernels = LikelihoodKernels(_evaluate, no_normaliser)
+    pseudo_sigma = 2.0
+    support = (0.0, 1.0)
+
+    def check_response(self, y: Floats) -> None:
+        if not np.isin(y, self.support).all():
+            raise ValueError(
+                "The logistic likelihood needs y to be 0 or 1. BayesianClassifier takes any two "
+                "labels."
+            )
+
+    def mean(self, eta: Any) -> Any:
+        return special.expit(eta)
+
+    def link(self, mean: Any) -> Any:
+        return special.logit(mean)
+
+    def log_density(self, y: Any, eta: Any, sigma: Any, shape: Any) -> Floats:
+        return special.log_expit((2 * y - 1) * eta)
+
+    def cdf(self, y: Any, eta: Any, sigma: Any, shape: Any) -> Floats:
+        return np.where(y >= 1, 1.0, np.where(y < 0, 0.0, special.expit(-eta)))
+
+    def draw(self, rng: Generator, eta: Floats, sigma: Any, shape: Any) -> Floats:
+        return (rng.logistic(size=eta.shape) < eta).astype(float)
+
+    def pymc_distribution(self, eta: Tensor, sigma: Tensor, shape: Tensor) -> Tensor:
+        import pymc as pm
+
+        return pm.Bernoulli.dist(logit_p=eta)

@@ -1,0 +1,156 @@
+"""A fully specified model: data, prior and likelihood, with every default resolved."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayesreg.arrays import Floats, Indices, Mask
+from bayesreg.data.intake import Dataset
+from bayesreg.data.problem import Problem
+from bayesreg.errors import check_positive
+from bayesreg.hyperpriors import Hyperprior
+from bayesreg.likelihoods import Likelihood
+from bayesreg.posterior import Mode, Posterior
+from bayesreg.priors import Context, Prior
+
+NOISE_FLOOR = 1e-12
+"""ε in p(σ) ∝ exp(−ε · var(y) / 2σ²) / σ, which keeps the posterior of a perfect fit proper."""
+
+
+@dataclass(frozen=True)
+class Specification:
+    """The options that define a model, apart from the data. The estimators describe them."""
+
+    prior: Prior
+    likelihood: Likelihood
+    sigma: float | None = None
+    fit_intercept: bool = True
+    standardize: bool = True
+
+    def __post_init__(self) -> None:
+        check_positive("sigma", self.sigma)
+        if self.sigma is not None and not self.likelihood.has_noise:
+            raise ValueError(f"The {self.likelihood.name} likelihood has no sigma to fix.")
+
+    def bind(self, data: Dataset) -> "Model":
+        """Return the model of these data. `propriety.check_model` says whether it can be fitted."""
+        self.likelihood.check_response(data.rows.y)
+        problem = Problem.build(
+            data.source,
+            data.encoder.names,
+            data.factor * self.prior.penalises,
+            fit_intercept=self.fit_intercept,
+            standardize=self.standardize,
+            products=self.likelihood.quadratic,
+        )
+        sigma = self.sigma if self.likelihood.has_noise else 1.0
+        return Model(problem, self.prior, self.likelihood, sigma and float(sigma))
+
+
+@dataclass(frozen=True)
+class Model:
+    """A posterior density over the working coefficients, the intercept, σ, τ and a shape.
+
+    Attributes
+    ----------
+    sigma : float or None
+        The noise scale, or None if it is unknown. It is 1 for a likelihood that has none.
+    """
+
+    problem: Problem
+    prior: Prior
+    likelihood: Likelihood
+    sigma: float | None
+
+    @cached_property
+    def context(self) -> Context:
+        """What the prior is told. Its arrays cover the penalised working columns only."""
+        problem, likelihood = self.problem, self.likelihood
+        scaled = problem.standardize and likelihood.has_noise and problem.response_scale > 0
+        return Context(
+            n=problem.n,
+            factor=problem.factor[problem.penalised],
+            variances=problem.variances[problem.penalised],
+            response_scale=problem.response_scale if scaled else 1.0,
+            has_noise=likelihood.has_noise,
+            pseudo_sigma=likelihood.pseudo_sigma,
+        )
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether any column is penalised. If none is, the prior plays no part."""
+        return len(self.context.factor) > 0
+
+    @cached_property
+    def hyperprior(self) -> Hyperprior | None:
+        """The prior of τ, or None if τ is not learned."""
+        if not self.is_penalised or self.prior.lam is not None:
+            return None
+        if self.prior.tau is None:
+            return self.prior.default_hyperprior(self.context)
+        return self.prior.tau if isinstance(self.prior.tau, Hyperprior) else None
+
+    @property
+    def tau_follows_sigma(self) -> bool:
+        """Whether τ is a fixed multiple of σ."""
+        return self.is_penalised and self.prior.lam is not None and self.prior.tau_follows_sigma
+
+    def tau_at(self, sigma: Any) -> Any:
+        """Return τ at this σ. A learned τ is given its typical value."""
+        if self.hyperprior is not None:
+            return self.hyperprior.typical
+        if self.prior.lam is not None:
+            return self.prior.tau_from(self.prior.lam, sigma, self.context)
+        return float(self.prior.tau or 1.0)  # type: ignore[arg-type]
+
+    @property
+    def noise_floor(self) -> float:
+        """The f in p(σ) ∝ exp(−f / 2σ²) / σ. It matters only where y can be fitted exactly."""
+        if self.sigma is not None or (self.hyperprior is None and self.likelihood.quadratic):
+            return 0.0
+        return NOISE_FLOOR * self.problem.response_scale**2
+
+    @property
+    def residual_dof(self) -> float:
+        """The rows, less the intercept and the unpenalised columns."""
+        problem = self.problem
+        return problem.n - problem.fit_intercept - np.count_nonzero(~problem.penalised)
+
+    def with_lam(self, lam: float) -> Self:
+        """Return the model with its penalty fixed at `lam`."""
+        return replace(self, prior=self.prior.with_lam(lam))
+
+    def take(self, rows: Indices | Mask) -> Self:
+        """Return the model of some of the rows, under exactly the same prior."""
+        model = replace(self, problem=self.problem.take(rows))
+        vars(model)["context"] = self.context
+        return model
+
+    def posterior(
+        self, beta: Floats, intercept: Floats, scalars: dict[str, Floats], **details: Any
+    ) -> Posterior:
+        """Package working draws, consuming `beta`.
+
+        `scalars` may hold "sigma", "tau" and "shape". Those that the model fixes are dropped.
+        """
+        beta, intercept = self.problem.to_user(beta, intercept)
+        kept = {"intercept": intercept} if self.problem.fit_intercept else {}
+        if self.sigma is None:
+            kept["sigma"] = scalars["sigma"]
+        if self.hyperprior is not None:
+            kept["tau"] = scalars["tau"]
+        if self.is_penalised and self.prior.lam is None:
+            sigma = kept.get("sigma", self.sigma)
+            lam = self.prior.lam_from(kept.get("tau", self.tau_at(sigma)), sigma, self.context)
+            if np.ndim(lam):
+                kept["lam"] = lam
+        if self.likelihood.fixed_shape is None:
+            kept[str(self.likelihood.shape_name)] = scalars["shape"]
+        return Posterior(beta, kept, **details)
+
+    def mode(self, beta: Floats, intercept: float, **details: Any) -> Mode:
+        """Package a working mode, leaving `beta` as it is."""
+        beta, restored = self.problem.to_user(beta.copy(), intercept)
+        return Mode(beta, float(restored), **details)

@@ -1,0 +1,60 @@
+"""The Numba settings of the package."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+VECTOR = types.float64[::1]
+GENERATOR = numba.typeof(np.random.default_rng(0))
+
+# Sums may be reordered into SIMD lanes, but NaN and infinity keep their meaning: a sampler
+# rejects a proposal by comparing with them.
+_REORDER = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def _jit[F: Callable[..., Any]](function: F, **options: Any) -> F:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
+    return _cached(dispatcher)
+
+
+def _cached(compilable: Any) -> Any:
+    # Numba raises when no cache folder is writable. A read-only install then compiles afresh.
+    with contextlib.suppress(RuntimeError):
+        compilable.enable_caching()
+    return compilable
+
+
+def compiled[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function on first use, cache it on disk, and let it release the GIL."""
+    return _jit(function, fastmath=_REORDER, _nrt=True)
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that allocates nothing, and so is spared reference counting."""
+    return _jit(function, fastmath=_REORDER, _nrt=False)
+
+
+def ordered_kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a scalar function whose arithmetic must keep its order, for inlining in loops."""
+    return _jit(function, fastmath={"contract"}, _nrt=False, forceinline=True)
+
+
+@functools.cache
+def pointer(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a plain function so that compiled code can take it as an argument.
+
+    The caller's type then depends on the signature alone. So one cached sampler serves every
+    prior and likelihood, including those that users write.
+    """
+    options = {"error_model": "numpy", "fastmath": _REORDER, "_nrt": False}
+    try:
+        return numba.cfunc(signature, cache=True, **options)(function)
+    except RuntimeError:
+        return numba.cfunc(signature, **options)(function)

@@ -1,0 +1,69 @@
+"""What an engine returns: draws or a mode, as plain arrays in the user's units."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from bayesreg.arrays import Floats
+from bayesreg.diagnostics import Diagnostics, diagnose
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Draws from a posterior.
+
+    Attributes
+    ----------
+    beta : ndarray of shape (chain, draw, feature)
+    scalars : dict of ndarray of shape (chain, draw)
+        Those of intercept, sigma, tau, lam and the likelihood's shape that are not fixed.
+    sampler : str
+        "exact" for independent draws, "gibbs" or "nuts".
+    stats : dict of ndarray of shape (chain, draw)
+        The sampler's statistics under ArviZ's names, such as `diverging` and `energy`.
+    thin : int
+        The number of iterations for each stored draw.
+    exact_mean : tuple or None
+        The posterior mean of (β, intercept), where it is known without Monte Carlo error.
+    """
+
+    beta: Floats
+    scalars: dict[str, Floats]
+    sampler: str
+    stats: dict[str, Any] = field(default_factory=dict)
+    thin: int = 1
+    exact_mean: tuple[Floats, float] | None = None
+
+    @cached_property
+    def mean(self) -> tuple[Floats, float]:
+        """The posterior mean of (β, intercept)."""
+        if self.exact_mean is not None:
+            return self.exact_mean
+        intercept = self.scalars["intercept"].mean() if "intercept" in self.scalars else 0.0
+        return self.beta.mean(axis=(0, 1)), float(intercept)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """R-hat and ESS of each coefficient, followed by each of `scalars`."""
+        return diagnose(self.beta, *self.scalars.values())
+
+
+@dataclass(frozen=True)
+class Mode:
+    """The joint mode of a posterior, with no Jacobian term.
+
+    Attributes
+    ----------
+    beta : ndarray of shape (feature,)
+    intercept : float
+    sigma, shape : float
+        The joint mode of σ and of the likelihood's shape, or their fixed values.
+    converged : bool
+        Whether the optimiser met its tolerance.
+    """
+
+    beta: Floats
+    intercept: float
+    sigma: float
+    shape: float = 1.0
+    converged: bool = True

@@ -1,0 +1,240 @@
+"""What a prior tells the engines.
+
+Every prior is a density of u = β/σ given a global scale τ, and a scale mixture of normals:
+uⱼ | vⱼ ~ N(0, vⱼ). A prior states itself three times over, as a PyMC density, as sampling
+kernels and as a penalty. The derivations are kept apart so that their agreement is a real test.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+
+from bayesreg.arrays import Floats, Tensor
+from bayesreg.errors import check_choice, check_positive
+from bayesreg.hyperpriors import HalfCauchy, HalfNormal, Hyperprior
+
+PRIORS: dict[str, type["Prior"]] = {}
+"""Every prior by its string. A subclass that sets `name` registers itself."""
+
+LINK_SCALE = 5.0
+"""The prior standard deviation of the linear predictor in logistic and count models."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """The facts about the data that a prior's defaults depend on.
+
+    Attributes
+    ----------
+    n : float
+        The number of rows, counting weights.
+    factor, variances : ndarray
+        The penalty factor and the variance of each penalised column, as the prior sees it.
+    response_scale : float
+        sd(y) when a continuous response is standardised, and otherwise 1.
+    has_noise : bool
+        Whether the likelihood has a noise scale σ.
+    pseudo_sigma : float
+        The noise scale that one row's information amounts to: 2 for logistic models, else 1.
+    """
+
+    n: float
+    factor: Floats
+    variances: Floats
+    response_scale: float = 1.0
+    has_noise: bool = True
+    pseudo_sigma: float = 1.0
+
+
+class PymcPrior(NamedTuple):
+    """An unnamed PyMC distribution of the coefficients, and the scale of each."""
+
+    distribution: Tensor
+    scale: Tensor
+
+
+class PriorKernels(NamedTuple):
+    """A prior's sampling steps, as plain functions that Numba can compile without allocating.
+
+    They see each coefficient as u = β / (σ · column scale). Give one of the two densities. Each
+    may leave out terms that depend on neither τ nor its first argument.
+
+    Attributes
+    ----------
+    draw : callable ``(rng, tau, parameters, v)``
+        Fill `v` with independent draws from the prior of the variances.
+    refresh : callable ``(rng, u, tau, parameters, v)``
+        Update `v` given `u`. With `log_marginal`, this must be an exact draw.
+    log_marginal : callable ``(u, tau, parameters) -> float``
+        log p(u | τ), with the variances integrated out.
+    log_variances : callable ``(v, tau, parameters) -> float``
+        log p(v | τ), for exchangeable heavy-tailed variances and `v` of any length.
+    parameters : array_like
+        Numbers that the functions need.
+    scales_with_tau : bool
+        Whether v / τ² has the same distribution at every τ.
+    """
+
+    draw: Callable[..., None]
+    refresh: Callable[..., None]
+    log_marginal: Callable[..., float] | None = None
+    log_variances: Callable[..., float] | None = None
+    parameters: ArrayLike = ()
+    scales_with_tau: bool = True
+
+
+class Prior(BaseEstimator):
+    """The base of all priors. `docs/extending.md` shows how to write one.
+
+    Parameters
+    ----------
+    lam : float, optional
+        λ in RSS + λ · penalty(β). By default it is learned from the data.
+    tau : float or hyperprior, optional
+        The global scale τ, in place of `lam`, or a prior for it.
+    """
+
+    name: ClassVar[str]
+    formula: ClassVar[str]
+    """The prior in one line, for reports."""
+    unit_variance: ClassVar[float] = 1.0
+    """The variance of u at τ = 1."""
+    convex: ClassVar[bool] = True
+    normal: ClassVar[bool] = False
+    """Whether u is normal given τ, so that a Gaussian posterior has a closed form."""
+    penalises: ClassVar[bool] = True
+    no_mode: ClassVar[str | None] = None
+    """The reason why there is no posterior mode, if there is none."""
+    tau_follows_sigma: ClassVar[bool] = True
+    """Whether fixing λ makes τ proportional to σ. If not, it makes τ constant."""
+
+    def __init__(self, lam: float | None = None, tau: float | Hyperprior | None = None) -> None:
+        self.lam = lam
+        self.tau = tau
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" in vars(cls):
+            PRIORS[cls.name] = cls
+
+    def __eq__(self, other: Any) -> bool:
+        return type(self) is type(other) and self.get_params() == other.get_params()
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def check(self) -> None:
+        """Refuse parameters that define no prior."""
+        if self.lam is not None and self.tau is not None:
+            raise ValueError("Give lam or tau, not both: each determines the other.")
+        if np.isscalar(self.lam) and self.lam == 0:
+            raise ValueError("lam must be positive. For no penalty at all, use prior='flat'.")
+        check_positive("The penalty lam", self.lam)
+        if not isinstance(self.tau, Hyperprior):
+            check_positive("tau", self.tau)
+
+    def with_lam(self, lam: float) -> Self:
+        """Return a copy whose penalty is fixed at `lam`."""
+        return clone(self).set_params(lam=float(lam), tau=None)
+
+    # Scales
+
+    def column_scales(self, context: Context) -> Floats:
+        """Return the multiple of the common prior scale that each penalty factor amounts to."""
+        return 1 / context.factor
+
+    def coefficient_variances(self, context: Context) -> Floats:
+        """Return the prior variance of each βⱼ at σ = τ = 1."""
+        return self.unit_variance * self.column_scales(context) ** 2
+
+    def default_hyperprior(self, context: Context) -> Hyperprior:
+        """Return the prior of τ that suits the design's shape."""
+        spread = context.variances @ self.coefficient_variances(context)
+        # At this τ the linear predictor has variance σ², so the half-Cauchy makes R² arcsine.
+        even = 1 / math.sqrt(spread)
+        # A half-Cauchy tail would leave the posterior improper on separable classes.
+        return HalfCauchy(even) if context.has_noise else HalfNormal(LINK_SCALE * even)
+
+    def tau_from(self, lam: float, sigma: Tensor, context: Context) -> Tensor:
+        """Return the τ that the penalty λ stands for."""
+        return 2 * sigma / lam
+
+    def lam_from(self, tau: Any, sigma: Any, context: Context) -> Any:
+        """Return the penalty λ that τ stands for, or None if the prior has no λ."""
+        return 2 * sigma / tau
+
+    # The three derivations
+
+    def pymc_density(self, name: str, sigma: Tensor, tau: Tensor, context: Context) -> PymcPrior:
+        """Return the distribution of β, adding any latent variables to the current model."""
+        raise NotImplementedError
+
+    def kernels(self, context: Context) -> PriorKernels:
+        """Return the steps of the native sampler."""
+        raise NotImplementedError
+
+    def unit_penalty(self, context: Context) -> tuple[Floats, Floats]:
+        """Return (l₁, l₂) of the penalty Σ l₁|β| + l₂β² at λ = 1, or of a convex one to start from."""
+        raise NotImplementedError
+
+    def penalty_weights(
+        self, beta: Floats, sigma: float, tau: float, context: Context
+    ) -> tuple[Floats, Floats]:
+        """Return (l₁, l₂) such that Σ l₁|β| + l₂β² is tangent to −2σ² log p(β) at `beta`."""
+        lam = self.lam_from(tau, sigma, context)
+        l1, l2 = self.unit_penalty(context)
+        return lam * l1, lam * l2
+
+    # For PyMC users
+
+    def pymc_tau(self, name: str, sigma: Tensor, context: Context) -> Tensor:
+        """Return τ for a PyMC model, as a new variable called `name` if it is learned."""
+        if self.lam is not None:
+            return self.tau_from(self.lam, sigma, context)
+        tau = self.default_hyperprior(context) if self.tau is None else self.tau
+        return tau.to_pymc(name) if isinstance(tau, Hyperprior) else np.float64(tau)
+
+    def to_pymc(
+        self, name: str, X: ArrayLike, sigma: Tensor = None, dims: str | None = None
+    ) -> Tensor:
+        """Put this prior on the coefficients of a PyMC model of your own.
+
+        Parameters
+        ----------
+        name : str
+            The name of the coefficients. A learned τ is called ``f"{name}_tau"``.
+        X : array_like of shape (n, p)
+            The predictors, as they enter the model. They set the default hyperprior, and are
+            not standardised.
+        sigma : float or PyMC variable, optional
+            The noise scale. Leave it out for a likelihood that has none.
+        dims : str, optional
+            The name of the coefficients' dimension.
+
+        Returns
+        -------
+        TensorVariable of shape (p,)
+        """
+        import pymc as pm
+
+        self.check()
+        x = np.asarray(X, dtype=float)
+        context = Context(len(x), np.ones(x.shape[1]), x.var(axis=0), has_noise=sigma is not None)
+        sigma = np.float64(1.0) if sigma is None else sigma
+        tau = self.pymc_tau(f"{name}_tau", sigma, context) if self.penalises else None
+        density = self.pymc_density(name, sigma, tau, context)
+        return pm.modelcontext(None).register_rv(density.distribution, name, dims=dims)
+
+
+def as_prior(prior: str | Prior) -> Prior:
+    """Return a checked, private copy of a prior given as an object or by its string."""
+    if not isinstance(prior, Prior):
+        check_choice("prior", prior, sorted(PRIORS))
+        return PRIORS[prior]()
+    prior.check()
+    return clone(prior)

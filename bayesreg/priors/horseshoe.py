@@ -1,0 +1,125 @@
+"""The horseshoe prior, for a few large coefficients among many near zero."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesreg.arrays import Floats, Tensor
+from bayesreg.errors import check_positive
+from bayesreg.hyperpriors import HalfCauchy, Hyperprior
+from bayesreg.numerics.special import log
+from bayesreg.priors.base import Context, Prior, PriorKernels, PymcPrior
+
+LINK_SLAB = 2.5
+"""The default slab of logistic and count models, which keeps separable data from running away."""
+
+
+class Horseshoe(Prior):
+    """βⱼ ~ N(0, σ²vⱼ), where 1/vⱼ = 1/(τλⱼ)² + 1/c² and λⱼ ~ half-Cauchy(0, 1).
+
+    This is Piironen & Vehtari's regularised horseshoe, with a slab of fixed width c.
+
+    Parameters
+    ----------
+    expected_nonzero : float, optional
+        A guess p₀ of the number of coefficients that matter. It sets τ ~ half-Cauchy(0, τ₀) with
+        τ₀ = p₀ / ((p − p₀)√n), doubled for logistic models. The default is min(p/2, n/10, 10).
+    slab_scale : float, optional
+        c, the prior standard deviation of the largest coefficients, in units of σ. By default a
+        continuous response has no slab, and logistic and count models have 2.5. Pass ``np.inf``
+        for none.
+    tau : float or hyperprior, optional
+        The global scale τ, or a prior for it, in place of `expected_nonzero`.
+    """
+
+    name = "horseshoe"
+    formula = "βⱼ ~ Normal(0, σ²τ²λⱼ²), with λⱼ ~ half-Cauchy(0, 1)"
+    convex = False
+    no_mode = "its density is infinite at zero"
+
+    def __init__(
+        self,
+        expected_nonzero: float | None = None,
+        slab_scale: float | None = None,
+        tau: float | Hyperprior | None = None,
+    ) -> None:
+        super().__init__(tau=tau)
+        self.expected_nonzero = expected_nonzero
+        self.slab_scale = slab_scale
+
+    def check(self) -> None:
+        super().check()
+        check_positive("expected_nonzero", self.expected_nonzero)
+        if self.slab_scale != math.inf:
+            check_positive("slab_scale", self.slab_scale)
+        if self.expected_nonzero is not None and self.tau is not None:
+            raise ValueError("Give expected_nonzero or tau, not both: the first sets τ's prior.")
+
+    def default_hyperprior(self, context: Context) -> Hyperprior:
+        p = len(context.factor)
+        nonzero = self.expected_nonzero or min(p / 2, context.n / 10, 10)
+        if nonzero >= p:
+            raise ValueError(
+                f"expected_nonzero is {nonzero}, but it must be below the number of penalised "
+                f"columns that vary, which is {p}."
+            )
+        # The columns' variance is 1 after standardising, which is the case that τ₀ is stated for.
+        information = context.n * np.mean(context.variances)
+        return HalfCauchy(context.pseudo_sigma * nonzero / (p - nonzero) / math.sqrt(information))
+
+    def lam_from(self, tau: Any, sigma: Any, context: Context) -> None:
+        return None
+
+    def _slab_precision(self, context: Context) -> float:
+        default = math.inf if context.has_noise else LINK_SLAB
+        return float(self.slab_scale or default) ** -2
+
+    def pymc_density(self, name: str, sigma: Tensor, tau: Tensor, context: Context) -> PymcPrior:
+        import pymc as pm
+
+        width = tau * pm.HalfCauchy(f"{name}_local", np.float64(1.0), shape=len(context.factor))
+        if slab := self._slab_precision(context):
+            width = width / pm.math.sqrt(1 + slab * width**2)
+        scale = sigma * width * self.column_scales(context)
+        return PymcPrior(pm.Normal.dist(0.0, scale), scale)
+
+    def kernels(self, context: Context) -> PriorKernels:
+        slab = self._slab_precision(context)
+        return PriorKernels(_draw, _refresh, None, _log_variances, [slab], slab == 0)
+
+
+def _draw(rng: Generator, tau: float, parameters: Floats, v: Floats) -> None:
+    slab = parameters[0]
+    for j in range(len(v)):
+        # A Cauchy variable is the ratio of two normals.
+        above, below = (tau * rng.standard_normal()) ** 2, rng.standard_normal() ** 2
+        v[j] = above / (below + slab * above)
+
+
+def _refresh(rng: Generator, u: Floats, tau: float, parameters: Floats, v: Floats) -> None:
+    """Update η = 1/λ², whose density is ∝ exp(−ηu²/2τ²) / (1 + η) when there is no slab.
+
+    Writing 1/(1 + η) as ∫ exp(−(1 + η)ξ) dξ makes both η and ξ exponential. That pair of draws is
+    reversible, so it can serve as the proposal for the slab's extra factor √(1 + τ²/c²η).
+    """
+    square = tau * tau
+    slab = parameters[0] * square
+    for j in range(len(v)):
+        eta = square / v[j] - slab
+        xi = rng.standard_exponential() / (1.0 + eta)
+        proposal = rng.standard_exponential() / (xi + 0.5 * u[j] * u[j] / square)
+        if slab == 0.0 or rng.random() ** 2 * (eta + slab) * proposal < (proposal + slab) * eta:
+            v[j] = square / (proposal + slab)
+
+
+def _log_variances(v: Floats, tau: float, parameters: Floats) -> float:
+    """Sum log p(vⱼ | τ), where p(v) ∝ τ / (√(vr) · (τ²r + v)) and r = 1 − v/c²."""
+    slab, square = parameters[0], tau * tau
+    total = 0.0
+    for j in range(len(v)):
+        room = 1.0 - slab * v[j]
+        term = log(v[j] * room * (square * room + v[j]) ** 2 / square)
+        total += term if room > 0.0 else math.inf
+    return -0.5 * total

@@ -1,0 +1,1 @@
+"""Studies of what shrinkage does. `python -m reports.reproduce` rebuilds their pages."""

@@ -1,0 +1,120 @@
+"""A `Model` written out as a PyMC model."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayesreg.arrays import Tensor
+from bayesreg.data.rows import Rows
+from bayesreg.data.squares import reduce_squares, working_means
+from bayesreg.model import Model
+
+
+@dataclass(frozen=True)
+class Written:
+    """A PyMC model, and the parts of it that the engines need.
+
+    The free variables are `theta` and `theta_free`, the penalised and unpenalised coefficients of
+    the working columns; `alpha`, their intercept; and those behind `scalars` and `scale`.
+
+    Attributes
+    ----------
+    scalars : dict
+        Those of "sigma", "tau" and "shape" that are unknown.
+    scale : TensorVariable or None
+        The prior scale of each element of `theta`.
+    """
+
+    pymc: pm.Model
+    scalars: dict[str, Tensor]
+    scale: Tensor
+
+
+def build_model(model: Model) -> pm.Model:
+    """Return the model as PyMC, with `beta` and `intercept` in the user's units."""
+    return write(model, summarise=not isinstance(model.problem.source, Rows)).pymc
+
+
+def write(model: Model, summarise: bool) -> Written:
+    """Write the model. With `summarise`, a Gaussian model sees its rows only through their RSS."""
+    problem, prior, likelihood = model.problem, model.prior, model.likelihood
+    with pm.Model(coords={"feature": problem.names}, model=None) as pymc:
+        sigma = _noise_scale(model)
+        scalars = {"sigma": sigma} if model.sigma is None else {}
+        theta = scale = None
+        if model.is_penalised:
+            tau = prior.pymc_tau("tau", sigma, model.context)
+            if model.hyperprior is not None:
+                scalars["tau"] = tau
+                if (lam := prior.lam_from(tau, sigma, model.context)) is not None:
+                    pm.Deterministic("lam", lam)
+            distribution, scale = prior.pymc_density("theta", sigma, tau, model.context)
+            theta, scale = pymc.register_rv(distribution, "theta"), pt.as_tensor(scale)
+        beta = _all_coefficients(model, theta)
+        alpha = pm.Flat("alpha") if problem.fit_intercept else np.float64(0.0)
+        if likelihood.fixed_shape is None:
+            assert likelihood.shape_prior is not None
+            shape = scalars["shape"] = likelihood.shape_prior.to_pymc(str(likelihood.shape_name))
+        else:
+            shape = np.float64(likelihood.fixed_shape)
+        if summarise and likelihood.quadratic:
+            _observe_squares(model, beta, alpha, sigma)
+        else:
+            _observe_rows(model, beta, alpha, sigma, shape)
+        _add_user_units(model, beta, alpha)
+    return Written(pymc, scalars, scale)
+
+
+def _noise_scale(model: Model) -> Tensor:
+    if model.sigma is not None:
+        return np.float64(model.sigma)
+    sigma = pm.HalfFlat("sigma")
+    pm.Potential("sigma_prior", -pt.log(sigma) - np.float64(model.noise_floor / 2) / sigma**2)
+    return sigma
+
+
+def _all_coefficients(model: Model, theta: Tensor) -> Tensor:
+    """Add the unpenalised coefficients, and return all of them in the working columns' order."""
+    penalised = model.problem.penalised
+    if penalised.all():
+        return theta if model.is_penalised else pt.zeros(0)
+    free = pm.Flat("theta_free", shape=np.count_nonzero(~penalised))
+    if theta is None:
+        return free
+    return pt.concatenate([theta, free])[np.argsort(np.argsort(~penalised, kind="stable"))]
+
+
+def _observe_rows(model: Model, beta: Tensor, alpha: Tensor, sigma: Tensor, shape: Tensor) -> None:
+    rows = model.problem.rows
+    eta = alpha + pt.dot(model.problem.matrix(), beta)
+    if rows.offset is not None:
+        eta += rows.offset
+    distribution = model.likelihood.pymc_distribution(eta, sigma, shape)
+    if rows.weights is None:
+        pm.modelcontext(None).register_rv(distribution, "y", observed=rows.y)
+    else:
+        y = rows.y.astype(distribution.dtype)
+        pm.Potential("y", pt.sum(rows.weights * pm.logp(distribution, y)))
+
+
+def _observe_squares(model: Model, beta: Tensor, alpha: Tensor, sigma: Tensor) -> None:
+    problem = model.problem
+    squares, n = reduce_squares(problem), np.float64(problem.n)
+    rss = pt.sum((squares.target - pt.dot(squares.root, beta)) ** 2) + np.float64(squares.rest)
+    if problem.fit_intercept:
+        column_means, response_mean = working_means(problem)
+        rss += n * (alpha - np.float64(response_mean) + pt.dot(column_means, beta)) ** 2
+    pm.Potential("y", -rss / (2 * sigma**2) - n * (pt.log(sigma) + math.log(2 * math.pi) / 2))
+
+
+def _add_user_units(model: Model, beta: Tensor, alpha: Tensor) -> None:
+    problem = model.problem
+    slopes = beta / problem.scale
+    if problem.fit_intercept:
+        pm.Deterministic("intercept", alpha - pt.dot(slopes, problem.centre))
+    if problem.p < len(problem.names):
+        slopes = pt.zeros(len(problem.names))[problem.kept].set(slopes)
+    pm.Deterministic("beta", slopes, dims="feature")

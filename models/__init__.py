@@ -1,0 +1,1 @@
+"""The default models as plain PyMC: the readable specification of what bayesreg fits."""

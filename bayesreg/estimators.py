@@ -1,79 +1,487 @@
-"""The scikit-learn estimators. They only coordinate."""
+"""The scikit-learn estimators. They hold the options and pass the work on."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
 
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+import numpy as np
+from scipy import special
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from bayesreg import fitting
-from bayesreg.data.intake import read_dataset
+from bayesreg.arrays import Floats
+from bayesreg.data.frames import is_dask
+from bayesreg.data.intake import Dataset, irreducible, read_dataset
+from bayesreg.errors import check_choice
 from bayesreg.fitted import Fit
-from bayesreg.likelihoods import as_likelihood
+from bayesreg.likelihoods import Likelihood, as_likelihood
 from bayesreg.model import Specification
-from bayesreg.priors import as_prior
+from bayesreg.posterior import Mode
+from bayesreg.priors import Prior, as_prior
 from bayesreg.settings import Settings, as_seed
 
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
 
+    from bayesreg.selection import Selection
+
+_SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
+_MODEL_OPTIONS = [field.name for field in fields(Specification)]
+
+
+@dataclass(eq=False, repr=False)
 class _BayesianModel(BaseEstimator):
-    def __init__(
-        self,
-        prior: Any = "lasso",
-        *,
-        likelihood: Any = "gaussian",
-        method: str = "sample",
-        engine: str = "auto",
-        sigma: float | None = None,
-        fit_intercept: bool = True,
-        standardize: bool = True,
-        penalty_factor: Any = None,
-        draws: int | None = None,
-        tune: int | None = None,
-        chains: int = 4,
-        max_iter: int | None = None,
-        check_convergence: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        vars(self).update({k: v for k, v in locals().items() if k not in ("self", "__class__")})
+    prior: str | Prior = "lasso"
+    _: KW_ONLY
+    likelihood: str | Likelihood = "gaussian"
+    method: str = "sample"
+    engine: str = "auto"
+    sigma: float | None = None
+    fit_intercept: bool = True
+    standardize: bool = True
+    penalty_factor: Any = None
+    draws: int | None = None
+    tune: int | None = None
+    chains: int = 4
+    max_iter: int | None = None
+    check_convergence: bool = True
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        labels = isinstance(self, ClassifierMixin)
-        prior = as_prior(self.prior)
-        likelihood = as_likelihood("logistic" if labels else self.likelihood)
-        specification = Specification(
-            prior, likelihood, self.sigma, self.fit_intercept, self.standardize
-        )
-        settings = Settings(
-            as_seed(self.random_state),
-            self.method,
-            self.engine,
-            self.draws,
-            self.tune,
-            self.chains,
-            self.check_convergence,
-            self.n_jobs,
-            self.max_iter,
-        )
-        data = read_dataset(
-            X,
-            y,
-            sample_weight,
-            offset,
-            penalty_factor=self.penalty_factor,
-            penalises=prior.penalises,
-            labels=labels,
-        )
+        """Fit the model. If this fails or is interrupted, any earlier fit stays whole.
+
+        Parameters
+        ----------
+        X : table of shape (n, p)
+            An array, a SciPy sparse matrix, a pandas or polars frame, or a Dask array or frame.
+            A frame's columns may be numeric, boolean, text or categorical.
+        y : array_like of shape (n,)
+        sample_weight : array_like of shape (n,), optional
+            Frequencies: a weight of 2 is a repeated row, and 0 is a dropped one.
+        offset : array_like of shape (n,), optional
+            A known part of the linear predictor, such as the log of an exposure. Every
+            prediction then needs an offset too.
+
+        Returns
+        -------
+        self
+        """
+        specification = self._specification()
+        options = {name: getattr(self, name) for name in _SETTINGS}
+        settings = Settings(as_seed(self.random_state), **options)
+        data = self._read(specification, settings, X, y, sample_weight, offset)
         return self._adopt(fitting.fit(specification, settings, data))
 
-    def _adopt(self, fit: Fit) -> Self:
-        self.result_ = fit
-        self.coef_, self.intercept_ = fit.point
-        self.sigma_, self.lam_ = fit.sigma, fit.lam
+    def _specification(self) -> Specification:
+        for name in ("fit_intercept", "standardize", "check_convergence"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False, not {value!r}.")
+        prior, likelihood = as_prior(self.prior), as_likelihood(self.likelihood)
+        if is_classifier(self):
+            check_choice("A classifier's likelihood", likelihood.name, ["logistic"])
+        flags = bool(self.fit_intercept), bool(self.standardize)
+        return Specification(prior, likelihood, self.sigma, *flags)
+
+    def _read(
+        self, specification: Specification, settings: Settings, X: Any, *vectors: Any
+    ) -> Dataset:
+        folds = 0
+        if is_dask(X) and not specification.likelihood.quadratic:
+            raise irreducible(specification.likelihood.name)
+        if is_dask(X) and settings.method == "map":
+            from bayesreg.engines.tuning import FOLDS
+
+            folds = FOLDS
+        return read_dataset(
+            X,
+            *vectors,
+            penalty_factor=self.penalty_factor,
+            penalises=specification.prior.penalises,
+            fit_intercept=specification.fit_intercept,
+            labels=is_classifier(self),
+            seed=settings.seed,
+            folds=folds,
+        )
+
+    def _adopt(self, fit: Fit, selection: "Selection | None" = None) -> Self:
+        """Replace everything that an earlier fit left, once nothing more can fail."""
+        (coef, intercept), estimate, encoder = fit.point, fit.estimate, fit.data.encoder
+        state = {
+            "result_": fit,
+            "coef_": coef.copy(),
+            "intercept_": float(intercept),
+            "sigma_": fit.sigma,
+            "lam_": fit.lam,
+            "selection_": selection,
+            "coef_names_": np.array(encoder.names, dtype=object),
+            "n_features_in_": len(encoder.inputs),
+        }
+        if isinstance(estimate, Mode):
+            state |= {"sigma_mode_": estimate.sigma, "n_iter_": estimate.iterations}
+        else:
+            state["n_iter_"] = estimate.beta.shape[1] * estimate.thin
+        if encoder.named:
+            state["feature_names_in_"] = np.array(encoder.inputs, dtype=object)
+        if fit.data.classes:
+            state["classes_"] = np.array(fit.data.classes)
+        stale = {name for name in vars(self) if name.endswith("_")} | {"_idata"}
+        self.__dict__ = {k: v for k, v in vars(self).items() if k not in stale} | state
         return self
+
+    def _result(self) -> Fit:
+        check_is_fitted(self)
+        return vars(self)["result_"]
+
+    def _predict(self, function: Callable[..., Any], X: Any, offset: Any, **options: Any) -> Any:
+        if not is_dask(X):
+            return function(self._result(), X, offset=offset, **options)
+        from bayesreg.data.distributed import predict_partitions
+
+        return predict_partitions(function, self._result(), X, offset, **options)
+
+    @property
+    def idata_(self) -> "xr.DataTree":
+        """The draws and the data as an ArviZ DataTree, built on first use."""
+        from bayesreg.inference_data import to_idata
+
+        fit = self._result()
+        if isinstance(fit.estimate, Mode):
+            # An AttributeError, so that `hasattr` and tab completion work on a MAP fit.
+            raise AttributeError("A MAP fit has no draws, so no idata_. Fit with method='sample'.")
+        if "_idata" not in vars(self):
+            self._idata = to_idata(fit)
+        return self._idata
+
+    def predict_interval(
+        self, X: Any, prob: float = 0.9, kind: str = "observation", offset: Any = None
+    ) -> Floats:
+        """Return an equal-tailed posterior interval for each row. A MAP fit has none.
+
+        Parameters
+        ----------
+        X : table of shape (n, p)
+        prob : float, default 0.9
+            The probability inside the interval.
+        kind : {"observation", "mean"}
+            Whether it is for a new observation, noise included, or for the expected response.
+            A classifier's expected response is the probability of ``classes_[1]``.
+        offset : array_like of shape (n,) or float, optional
+            Required if the fit had one.
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+        """
+        from bayesreg.prediction import predict_interval
+
+        return self._predict(predict_interval, X, offset, prob=prob, kind=kind)
+
+    def predict_draws(
+        self, X: Any, offset: Any = None, draws: int | None = None, random_state: Any = 0
+    ) -> Floats:
+        """Draw new observations from the posterior predictive distribution.
+
+        Parameters
+        ----------
+        X : table of shape (n, p)
+            In memory, as the result is.
+        offset : array_like of shape (n,) or float, optional
+            Required if the fit had one.
+        draws : int, optional
+            How many for each row. The default is one for each posterior draw.
+        random_state : int, default 0
+
+        Returns
+        -------
+        ndarray of shape (draws, n)
+            For a classifier, 1 stands for ``classes_[1]``.
+        """
+        from bayesreg.prediction import predict_draws
+
+        return predict_draws(self._result(), X, offset, draws, random_state)
+
+    def summary(self, prob: float = 0.9) -> "pd.DataFrame":
+        """Return a table with a row for each predictor, and intervals that hold `prob`."""
+        from bayesreg.summary import summarise
+
+        return summarise(self._result(), prob)
+
+    def loo(self, **options: Any) -> Any:
+        """Estimate the fit's accuracy on new data by leave-one-out cross-validation.
+
+        The options and the result are those of `bayesreg.loo.leave_one_out`.
+        """
+        from bayesreg.loo import leave_one_out
+
+        return leave_one_out(self._result(), **options)
+
+    def select(self, **options: Any) -> "Selection":
+        """Find a small set of predictors that predicts about as well as the whole fit.
+
+        The options are those of `bayesreg.selection.select`. The result is also kept as
+        `selection_`, and goes into `report` and `save`.
+        """
+        from bayesreg.selection import select
+
+        self.selection_ = select(self._result(), **options)
+        return self.selection_
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the fit, its diagnostics and any selection as one self-contained HTML file."""
+        from bayesreg.report import write_fit_report
+
+        write_fit_report(self._result(), path, self.selection_)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit and any selection to one netCDF file, which `bayesreg.load` reads."""
+        from bayesreg import storage
+
+        storage.save(self._result(), path, self.selection_)
+
+    def to_pymc(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Any:
+        """Return the model of these data as a `pymc.Model`, to inspect or extend.
+
+        The arguments are those of `fit`, and the estimator need not be fitted. If it has chosen
+        a penalty by cross-validation, the model has that penalty.
+        """
+        from bayesreg.engines.pymc.build import build_model
+
+        specification, fit = self._specification(), vars(self).get("result_")
+        if fit and fit.specification.prior == specification.prior and self.method == "map":
+            specification = replace(specification, prior=fit.model.prior)
+        data = self._read(specification, Settings(0), X, y, sample_weight, offset)
+        return build_model(specification.bind(data))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set options. Nested ones such as ``prior__lam`` work on a prior given as a string too."""
+        for name, from_string in (("prior", as_prior), ("likelihood", as_likelihood)):
+            if any(key.startswith(f"{name}__") for key in params):
+                given = params.get(name, getattr(self, name))
+                params[name] = from_string(given) if isinstance(given, str) else clone(given)
+        return super().set_params(**params)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_idata"}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _repr_html_(self) -> str | None:
+        return self._repr_mimebundle_().get("text/html")
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if "result_" not in vars(self):
+            return super()._repr_mimebundle_(**options)
+        from bayesreg.report import fit_html
+
+        return {"text/plain": repr(self), "text/html": fit_html(self._result())}
 
 
 class BayesianRegressor(RegressorMixin, _BayesianModel):
-    """Provisional."""
+    """Linear regression with a shrinkage prior, by sampling or by the posterior mode.
+
+    The linear predictor is ``intercept + X @ beta + offset``. A penalty `lam` is always the λ in
+    RSS + λ · penalty(β), with the deviance in place of RSS for counts. The intercept is never
+    penalised.
+
+    Parameters
+    ----------
+    prior : str or Prior, default "lasso"
+        "ridge", "lasso", "elastic_net", "adaptive_lasso", "horseshoe" or "flat", or an object such
+        as ``Laplace(lam=5.0)``. A penalty that is not fixed is learned from the data.
+    likelihood : str or Likelihood, default "gaussian"
+        "gaussian", "student_t", "poisson" or "negative_binomial", or an object such as
+        ``StudentT(nu=4)``.
+    method : {"sample", "map"}, default "sample"
+        Draw from the posterior, or find its mode. The mode is the classical penalised estimate,
+        with `lam` chosen by cross-validation unless it is fixed.
+    engine : {"auto", "native", "pymc"}, default "auto"
+        "native", which "auto" picks, is compiled for these models. "pymc" runs NUTS on the PyMC
+        model, or finds the mode of that model's own density.
+    sigma : float, optional
+        The noise scale, if it is known. Otherwise it has the prior 1/σ.
+    fit_intercept : bool, default True
+    standardize : bool, default True
+        Put the prior on columns of unit variance. Results are in the data's units either way.
+    penalty_factor : array_like or dict, optional
+        A multiplier of the penalty for each column of X, or a dict of some by column name. 0 leaves
+        a column unpenalised. A category's factor applies to all its levels.
+    draws : int, optional
+        The draws to keep from each chain. By default sampling goes on until R-hat ≤ 1.01 and the
+        bulk and tail effective sample sizes are at least 400, for every parameter.
+    tune : int, optional
+        The warm-up iterations of each chain. By default the engine chooses.
+    chains : int, default 4
+    max_iter : int, optional
+        A cap on the iterations of each chain, or of the optimiser. Reaching it unconverged gives a
+        `ConvergenceWarning`. By default the engine chooses.
+    check_convergence : bool, default True
+        Whether to test the draws and warn.
+    n_jobs : int, optional
+        The number of threads. The default is every core. It does not change the result.
+    random_state : int, RandomState or Generator, optional
+
+    Attributes
+    ----------
+    coef_ : ndarray
+        The posterior mean of each coefficient, or the mode. A category may have several.
+    coef_names_ : ndarray of str
+        The name of each entry of `coef_`.
+    intercept_ : float
+    sigma_ : float
+        The posterior median of σ. For a MAP fit, √(RSS / (n − df − 1)), or the cross-validated
+        error if the fit is saturated. It is 1 for a likelihood with no noise scale.
+    sigma_mode_ : float
+        For a MAP fit only, the joint mode of σ. On wide data it is far below the real error.
+    lam_ : float or None
+        The fixed penalty, its posterior median, or the one chosen by cross-validation. The
+        horseshoe has none.
+    idata_ : xarray.DataTree
+        The draws, for ArviZ. A MAP fit has none.
+    selection_ : Selection or None
+        The result of the last `select` on this fit.
+    n_iter_ : int
+        The iterations of each chain that the kept draws span, or those of the optimiser.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X was a data frame.
+    result_ : Fit
+        The whole fit as plain data, with the training rows and the seed.
+
+    Examples
+    --------
+    >>> X, y = [[-1.0], [0.0], [1.0]], [0.0, 1.0, 5.0]
+    >>> model = BayesianRegressor("ridge", standardize=False).set_params(prior__lam=2.0)
+    >>> model.fit(X, y).coef_.round(6)
+    array([1.25])
+    """
+
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """Return the posterior mean of the expected response, or its value at the mode.
+
+        Parameters
+        ----------
+        X : table of shape (n, p)
+            A frame's columns are matched by name, and extra ones are ignored. Dask input gives a
+            lazy Dask result.
+        offset : array_like of shape (n,) or float, optional
+            Required if the fit had one. Pass 0 to predict without it.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        from bayesreg.prediction import predict_mean
+
+        return self._predict(predict_mean, X, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Return the R² of `predict`."""
+        from sklearn.metrics import r2_score
+
+        return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BayesianClassifier(ClassifierMixin, _BayesianModel):
-    """Provisional."""
+    """Logistic regression with a shrinkage prior, for a response with any two labels.
+
+    The log-odds of ``classes_[1]`` are ``intercept + X @ beta + offset``. A penalty `lam` is the λ
+    in deviance + λ · penalty(β), so scikit-learn's C is 1/λ for ridge and 2/λ for the lasso.
+    Perfectly separated classes give finite coefficients under the default priors.
+
+    The parameters and attributes are those of `BayesianRegressor`, except that `likelihood` is
+    always "logistic" and there is no `sigma` to fix.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The labels, sorted.
+    """
+
+    likelihood: str | Likelihood = "logistic"
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+        """Return the probability of each class, averaged over the posterior.
+
+        Parameters
+        ----------
+        X : table of shape (n, p)
+            A frame's columns are matched by name, and extra ones are ignored. Dask input gives a
+            lazy Dask result.
+        offset : array_like of shape (n,) or float, optional
+            Required if the fit had one. Pass 0 to predict without it.
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+            The columns are in the order of `classes_`.
+        """
+        return self._predict(_probabilities, X, offset)
+
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+        """Return the log-odds of `predict_proba`, which are positive for ``classes_[1]``."""
+        return self._predict(_log_odds, X, offset)
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Return the more probable label of each row. The arguments are as for `predict_proba`."""
+        return self._predict(_labels, X, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Return the accuracy of `predict`."""
+        from sklearn.metrics import accuracy_score
+
+        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _probabilities(fit: Fit, X: Any, offset: Any) -> Floats:
+    from bayesreg.prediction import predict_mean
+
+    positive = predict_mean(fit, X, offset)
+    return np.column_stack([1 - positive, positive])
+
+
+def _log_odds(fit: Fit, X: Any, offset: Any) -> Floats:
+    # Rounding can make a probability exactly 0 or 1, and scorers refuse infinite scores.
+    limits = np.finfo(float)
+    return special.logit(_probabilities(fit, X, offset)[:, 1].clip(limits.tiny, 1 - limits.epsneg))
+
+
+def _labels(fit: Fit, X: Any, offset: Any) -> np.ndarray:
+    return np.array(fit.data.classes)[_probabilities(fit, X, offset).argmax(axis=1)]
+
+
+def load(path: str | PathLike[str]) -> BayesianRegressor | BayesianClassifier:
+    """Read a fit that `save` wrote. No code from the file is run.
+
+    Returns
+    -------
+    BayesianRegressor or BayesianClassifier
+        Fitted, and with the options that repeat the fit: `random_state` is the seed that it used.
+    """
+    from bayesreg import storage
+
+    fit, selection = storage.load(path)
+    options = {name: getattr(fit.specification, name) for name in _MODEL_OPTIONS}
+    options |= {name: getattr(fit.settings, name) for name in _SETTINGS}
+    for name in ("prior", "likelihood"):
+        part = options[name]
+        options[name] = part.name if part.get_params() == type(part)().get_params() else clone(part)
+    estimator = (BayesianClassifier if fit.data.classes else BayesianRegressor)(
+        **options,
+        penalty_factor=fit.data.encoder.penalty_factor(fit.data.factor),
+        random_state=fit.settings.seed,
+    )
+    return estimator._adopt(fit, selection)

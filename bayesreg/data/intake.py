@@ -1,13 +1,17 @@
 """Checking what the user passed to `fit`."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.data.frames import is_dask
+from bayesreg.data.gaps import vector_gaps
 from bayesreg.data.rows import Rows, Source
 from bayesreg.data.tables import Encoder
+from bayesreg.data.vectors import align, check_any_rows, read_labels, read_response, response_name
 
 
 @dataclass(frozen=True)
@@ -49,19 +53,61 @@ def read_dataset(
     *,
     penalty_factor: Any = None,
     penalises: bool = True,
+    fit_intercept: bool = True,
     labels: bool = False,
+    scan: bool = True,
+    seed: int = 0,
+    folds: int = 0,
 ) -> Dataset:
     """Check and encode the data, without copying a float64 array. Rows of zero weight are dropped.
 
-    With `labels`, y holds any two labels.
+    Parameters
+    ----------
+    X, y, sample_weight, offset, penalty_factor
+        As for the estimators.
+    penalises, fit_intercept : bool
+        The facts about the model that decide how categories are coded.
+    labels : bool
+        Whether y holds any two labels.
+    scan : bool
+        Whether to search a numeric X for NaN and infinity. `Problem.build` finds them in its own
+        pass, so a caller that goes straight on to it can save this one.
+    seed, folds : int
+        For Dask data: the seed of the sample of rows, and the number of cross-validation folds to
+        summarise in the same pass.
     """
-    encoder = Encoder.learn(X, penalty_factor, penalises=penalises)
-    response, classes = str(getattr(y, "name", None) or "y"), ()
-    if labels:
-        found, y = np.unique(y, return_inverse=True)
-        classes = tuple(found.tolist())
-    vectors = [None if v is None else np.array(v, dtype=float) for v in (y, sample_weight, offset)]
-    rows = Rows(encoder.transform(X), *vectors)
-    if rows.weights is not None and not rows.weights.all():
-        rows = rows.take(rows.weights > 0)
+    if y is None:
+        raise ValueError("Fitting requires y to be passed, but the target y is None.")
+    response = response_name(y)
+    learn = partial(
+        Encoder.learn,
+        penalty_factor=penalty_factor,
+        penalises=penalises,
+        fit_intercept=fit_intercept,
+    )
+    if is_dask(X):
+        if labels:
+            raise irreducible("logistic")
+        from bayesreg.data.distributed import reduce_partitions
+
+        source, sample, encoder = reduce_partitions(X, y, sample_weight, offset, learn, seed, folds)
+        return Dataset(source, sample, encoder, encoder.factors(penalty_factor), response)
+
+    table, values, weights, shift = align(X, y, sample_weight, offset)
+    check_any_rows(len(values), weighted=weights is not None)
+    encoder = learn(table)
+    x = encoder.transform(table) if scan or encoder.categories else encoder.encode(table)
+    values, classes = read_labels(values, response) if labels else (read_response(values), ())
+    rows = Rows(x, np.ascontiguousarray(values), weights, shift)
+    for subject, gaps in vector_gaps(rows, response).items():
+        gaps.refuse(subject)
     return Dataset(rows, rows, encoder, encoder.factors(penalty_factor), response, classes)
+
+
+def irreducible(likelihood: str) -> ValueError:
+    """Return the refusal of Dask data for a likelihood that needs every row at every step."""
+    return ValueError(
+        f"Dask data can be fitted only with the Gaussian likelihood, whose rows reduce to a small "
+        f"summary. The {likelihood} likelihood needs every row in memory: call .compute() on the "
+        "data, or on a sample of them."
+    )

@@ -1,0 +1,190 @@
+"""Categorical columns: which levels they have, whether to believe them, and how to code them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from bayesreg.arrays import Floats, Indices
+from bayesreg.data.frames import DATE_REMEDY
+from bayesreg.errors import listing
+
+MOST_TEXT_LEVELS = 100
+"""A text column with more distinct values is taken as categories only if its dtype says so."""
+_FEW_LEVELS = 10
+_SURVEYED_LEVELS = 1000
+"""Enough of a text column's values to tell what is wrong with it."""
+
+_AMOUNT = r"[-+−(<>≤≥~$€£¥\s]*[.,]?\d[\d.,'’_\s]*([eE][-+]?\d+)?[-+)%*$€£¥\s]*"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_NUMBER = re.compile(_AMOUNT)
+_MEASUREMENT = re.compile(_AMOUNT + r"([^\W\d]|[°/]){0,7}[23]?\s*")
+_DATE = re.compile(
+    r"\s*([a-z]+,?\s)?("
+    r"\d{1,4}(?P<mark>[-/.])\d{1,2}(?P=mark)\d{2,4}([\sT].*)?"
+    r"|(19|20)\d\d[-/\s]?[-/QW]\d\d?|\d\d?/(19|20)\d\d"
+    r"|\d\d?:\d\d([:.]\d+)*\s*([ap]m)?"
+    rf"|(\d+\w{{0,2}}[-/\s]?)?{_MONTH}[-/\s,]*\d.*|\d+[-/\s]{_MONTH}"
+    r")\s*",
+    re.IGNORECASE,
+)
+
+type Coding = Literal["indicator", "centred", "each", "contrast"]
+
+
+@dataclass(frozen=True)
+class Category:
+    """A categorical column's levels, and the model's columns that stand for it.
+
+    Each coding gives the same predictions whatever the order of the levels.
+
+    Attributes
+    ----------
+    levels : tuple of str
+    coding : str
+        For two levels, "indicator" is one column of 0 and 1, and "centred" is −½ and ½, for a
+        model with no intercept to absorb the choice of a baseline. For more, "each" is a column
+        of 0 and 1 for each level, and "contrast" is sum-to-zero contrasts.
+    """
+
+    levels: tuple[str, ...]
+    coding: Coding
+
+    def names(self, column: str) -> list[str]:
+        """Return the names of the model's columns."""
+        if self.coding == "contrast":
+            return [f"{column}[{level} - mean]" for level in self.levels[:-1]]
+        return [f"{column}[{level}]" for level in self.levels[self.coding != "each" :]]
+
+    def encode(self, column: Any, out: Floats) -> None:
+        """Write a pandas column's codes into `out`, with NaN in the rows that are missing."""
+        codes = self._codes(column)
+        first = int(self.coding in ("indicator", "centred"))
+        np.equal(codes[:, None], first + np.arange(out.shape[1]), out=out)
+        if self.coding == "centred":
+            out -= 0.5
+        elif self.coding == "contrast":
+            out[codes == len(self.levels) - 1] = -1.0
+        out[codes < 0] = np.nan
+
+    def _codes(self, column: Any) -> Indices:
+        codes, labels = _factorise(column)
+        position = {level: k for k, level in enumerate(self.levels)}
+        if unseen := [label for label in labels if label not in position]:
+            raise ValueError(
+                f"Column {str(column.name)!r} has the level{'s' * (len(unseen) > 1)} "
+                f"{listing(unseen)}, which the fit never saw. It knows {listing(self.levels)}. "
+                "Drop those rows, or merge rare levels before fitting."
+            )
+        return np.array([*(position[label] for label in labels), -1])[codes]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a column of labels holds. Adding two gives the survey of both sets of rows.
+
+    Attributes
+    ----------
+    counts : Counter
+        The number of rows at each level. For text, the list stops at a bound.
+    declared : bool
+        Whether the column has a categorical dtype.
+    order : tuple of str
+        The levels of an ordered categorical dtype.
+    """
+
+    counts: Counter[str]
+    declared: bool = False
+    order: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, column: Any) -> "Survey":
+        """Survey a pandas column."""
+        declared = column.dtype.name == "category" or "dictionary" in column.dtype.name
+        codes, labels = _factorise(column, None if declared else _SURVEYED_LEVELS)
+        counts: Counter[str] = Counter()
+        for label, count in zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=False):
+            counts[label] += count
+        ordered = getattr(column.dtype, "ordered", False)
+        return cls(counts, declared, tuple(map(_label, column.dtype.categories)) if ordered else ())
+
+    def __add__(self, other: "Survey") -> "Survey":
+        counts, declared = self.counts + other.counts, self.declared or other.declared
+        if not declared:
+            counts = Counter(dict(counts.most_common(_SURVEYED_LEVELS)))
+        return Survey(counts, declared, tuple(dict.fromkeys(self.order + other.order)))
+
+    def category(self, name: str, *, penalised: bool, fit_intercept: bool) -> Category:
+        """Choose the coding of the levels that occur, or refuse text that is no category."""
+        if not self.declared and (fault := self._disguise()):
+            raise ValueError(
+                f"Column {name!r} {fault} If its values really are categories, say so by giving "
+                "it a categorical dtype, as with .astype('category')."
+            )
+        rank = {level: k for k, level in enumerate(self.order)}
+        levels = tuple(sorted(self.counts, key=lambda level: (rank.get(level, 0), _natural(level))))
+        if len(levels) == 2:
+            return Category(levels, "indicator" if fit_intercept else "centred")
+        # A column with no values at all still needs a place to show them as missing.
+        return Category(levels or ("",), "each" if penalised or len(levels) < 2 else "contrast")
+
+    def _disguise(self) -> str:
+        """Say how the text looks like something other than categories, or return nothing."""
+        levels, rows = list(self.counts), self.counts.total()
+        # Two values make one column, which is the same model whatever they stand for.
+        if len(levels) <= 2:
+            return ""
+        if dates := self._dominant(_DATE):
+            return f"holds dates or times as text, such as {listing(dates[:3])}. {DATE_REMEDY}"
+        many = len(levels) > _FEW_LEVELS
+        if numbers := self._dominant(_MEASUREMENT if many else _NUMBER):
+            strays = [level for level in levels if not _is_plain_number(level)]
+            because = f", because of {listing(strays, 3)}" if strays else ""
+            return (
+                f"looks numeric ({listing(numbers[:3])}) but is stored as text{because}. Correct "
+                "or drop such entries, and convert it with pd.to_numeric."
+            )
+        hardly_repeats = 2 * len(levels) >= rows if many else len(levels) == rows > _FEW_LEVELS / 2
+        if hardly_repeats or len(levels) > MOST_TEXT_LEVELS:
+            count = f"{len(levels):,}{' or more' * (len(levels) >= _SURVEYED_LEVELS)}"
+            return (
+                f"looks like an ID or free text: it has {count} different values, such as "
+                f"{listing(levels[:3])}. Drop it."
+            )
+        return ""
+
+    def _dominant(self, pattern: re.Pattern[str]) -> list[str]:
+        """Return the levels that match, if they make up most of the levels or of the rows."""
+        found = [level for level in self.counts if len(level) < 64 and pattern.fullmatch(level)]
+        rows = sum(self.counts[level] for level in found)
+        most = 2 * len(found) >= len(self.counts) or 2 * rows >= self.counts.total()
+        return found if most or len(found) > _FEW_LEVELS else []
+
+
+def _factorise(column: Any, most: int | None = None) -> tuple[Indices, list[str]]:
+    """Return each row's position among the labels that occur, which is −1 if it is missing."""
+    try:
+        codes, values = column.factorize()
+    except (TypeError, NotImplementedError) as error:
+        raise TypeError(
+            f"Column {str(column.name)!r} holds lists or other nested values. Each cell must be "
+            "one number or one label."
+        ) from error
+    return codes, [_label(value) for value in values[:most].tolist()]
+
+
+def _label(value: Any) -> str:
+    """Name a level, so that a code is the same level whether it arrives as 3, 3.0 or '3'."""
+    whole = isinstance(value, Real) and not isinstance(value, int) and float(value).is_integer()
+    return str(int(value) if whole else value)
+
+
+def _is_plain_number(label: str) -> bool:
+    return re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", label) is not None
+
+
+def _natural(label: str) -> tuple[float, str]:
+    return float(label) if _is_plain_number(label) else np.inf, label

@@ -32,6 +32,12 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 
+_REMEDIES = {
+    "date": DATE_REMEDY,
+    "number": "Correct or drop such entries, and convert it with pd.to_numeric.",
+    "id": "Drop it.",
+}
+
 type Coding = Literal["indicator", "centred", "each", "contrast"]
 
 
@@ -109,7 +115,9 @@ class Survey:
         for label, count in zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=False):
             counts[label] += count
         ordered = getattr(column.dtype, "ordered", False)
-        return cls(counts, declared, tuple(map(_label, column.dtype.categories)) if ordered else ())
+        return cls(
+            counts, declared, tuple(map(level_name, column.dtype.categories)) if ordered else ()
+        )
 
     def __add__(self, other: "Survey") -> "Survey":
         counts, declared = self.counts + other.counts, self.declared or other.declared
@@ -119,10 +127,11 @@ class Survey:
 
     def category(self, name: str, *, penalised: bool, fit_intercept: bool) -> Category:
         """Choose the coding of the levels that occur, or refuse text that is no category."""
-        if not self.declared and (fault := self._disguise()):
+        if disguise := self.disguise():
+            kind, fault = disguise
             raise ValueError(
-                f"Column {name!r} {fault} If its values really are categories, say so by giving "
-                "it a categorical dtype, as with .astype('category')."
+                f"Column {name!r} {fault}. {_REMEDIES[kind]} If its values really are categories, "
+                "say so by giving it a categorical dtype, as with .astype('category')."
             )
         rank = {level: k for k, level in enumerate(self.order)}
         levels = tuple(sorted(self.counts, key=lambda level: (rank.get(level, 0), _natural(level))))
@@ -131,30 +140,25 @@ class Survey:
         # A column with no values at all still needs a place to show them as missing.
         return Category(levels or ("",), "each" if penalised or len(levels) < 2 else "contrast")
 
-    def _disguise(self) -> str:
-        """Say how the text looks like something other than categories, or return nothing."""
+    def disguise(self) -> tuple[str, str] | None:
+        """Say whether the text is really a "date", "number" or "id", and describe it."""
         levels, rows = list(self.counts), self.counts.total()
         # Two values make one column, which is the same model whatever they stand for.
-        if len(levels) <= 2:
-            return ""
+        if self.declared or len(levels) <= 2:
+            return None
         if dates := self._dominant(_DATE):
-            return f"holds dates or times as text, such as {listing(dates[:3])}. {DATE_REMEDY}"
+            return "date", f"holds dates or times as text, such as {listing(dates[:3])}"
         many = len(levels) > _FEW_LEVELS
         if numbers := self._dominant(_MEASUREMENT if many else _NUMBER):
             strays = [level for level in levels if not _is_plain_number(level)]
             because = f", because of {listing(strays, 3)}" if strays else ""
-            return (
-                f"looks numeric ({listing(numbers[:3])}) but is stored as text{because}. Correct "
-                "or drop such entries, and convert it with pd.to_numeric."
-            )
+            return "number", f"looks numeric ({listing(numbers[:3])}) but is text{because}"
         hardly_repeats = 2 * len(levels) >= rows if many else len(levels) == rows > _FEW_LEVELS / 2
         if hardly_repeats or len(levels) > MOST_TEXT_LEVELS:
             count = f"{len(levels):,}{' or more' * (len(levels) >= _SURVEYED_LEVELS)}"
-            return (
-                f"looks like an ID or free text: it has {count} different values, such as "
-                f"{listing(levels[:3])}. Drop it."
-            )
-        return ""
+            examples = listing(levels[:3])
+            return "id", f"looks like an ID or free text, with {count} values such as {examples}"
+        return None
 
     def _dominant(self, pattern: re.Pattern[str]) -> list[str]:
         """Return the levels that match, if they make up most of the levels or of the rows."""
@@ -173,10 +177,10 @@ def _factorise(column: Any, most: int | None = None) -> tuple[Indices, list[str]
             f"Column {str(column.name)!r} holds lists or other nested values. Each cell must be "
             "one number or one label."
         ) from error
-    return codes, [_label(value) for value in values[:most].tolist()]
+    return codes, [level_name(value) for value in values[:most].tolist()]
 
 
-def _label(value: Any) -> str:
+def level_name(value: Any) -> str:
     """Name a level, so that a code is the same level whether it arrives as 3, 3.0 or '3'."""
     whole = isinstance(value, Real) and not isinstance(value, int) and float(value).is_integer()
     return str(int(value) if whole else value)

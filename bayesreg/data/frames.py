@@ -83,7 +83,7 @@ def check_distinct(names: Collection[str]) -> None:
 
 
 def category_columns(table: Table) -> list[int]:
-    """Return the positions of a frame's columns that hold labels. Refuse those of no usable type."""
+    """Return the positions of a frame's columns of labels. Refuse columns of no usable type."""
     if not is_frame(table):
         return []
     dtypes = table.dtypes.tolist()

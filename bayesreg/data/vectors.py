@@ -162,5 +162,5 @@ def _check_indexes(arguments: dict[str, Any]) -> None:
             raise ValueError(
                 f"{first} and {subject} have different indexes, so their rows may not line up: "
                 f"{listing(reference[:3])}, … against {listing(index[:3])}, …. Align them with "
-                f"{subject}.loc[{first}.index], or pass {subject}.to_numpy() to pair rows by position."
+                f"{subject}.loc[{first}.index], or pair by position with {subject}.to_numpy()."
             )

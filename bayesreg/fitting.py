@@ -88,7 +88,7 @@ def sampling_trouble(posterior: Posterior, names: tuple[str, ...], settings: Set
             "Use engine='native', which cannot diverge."
         )
     if settings.check_convergence and posterior.sampler != "exact":
-        found = posterior.diagnostics
+        found = posterior.diagnose(settings.threads)
         if count := int(found.failing.sum()):
             labels = np.array([*names, *posterior.scalars])
             worst = labels[np.argsort(-found.shortfall)[:count]]

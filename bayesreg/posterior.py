@@ -42,10 +42,18 @@ class Posterior:
         intercept = self.scalars["intercept"].mean() if "intercept" in self.scalars else 0.0
         return self.beta.mean(axis=(0, 1)), float(intercept)
 
-    @cached_property
+    @property
     def diagnostics(self) -> Diagnostics:
         """R-hat and ESS of each coefficient, followed by each of `scalars`."""
-        return diagnose(self.beta, *self.scalars.values())
+        return self.diagnose(threads=1)
+
+    def diagnose(self, threads: int) -> Diagnostics:
+        """Return `diagnostics`, computing them on this many threads the first time."""
+        if "_diagnostics" not in vars(self):
+            vars(self)["_diagnostics"] = diagnose(
+                self.beta, *self.scalars.values(), threads=threads
+            )
+        return vars(self)["_diagnostics"]
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,8 @@ class Mode:
         The joint mode of σ and of the likelihood's shape, or their fixed values.
     converged : bool
         Whether the optimiser met its tolerance.
+    iterations : int
+        How many iterations it took.
     """
 
     beta: Floats
@@ -67,3 +77,4 @@ class Mode:
     sigma: float
     shape: float = 1.0
     converged: bool = True
+    iterations: int = 1

@@ -41,10 +41,7 @@ def _free_problem(problem: Problem) -> Problem | None:
     if not free.any():
         return None
     if free.all() or problem.is_tall:
-        arrays = ("kept", "centre", "scale", "factor", "variances")
-        part = replace(problem, **{name: getattr(problem, name)[free] for name in arrays})
-        vars(part)["moments"] = problem.moments
-        return part
+        return problem.select(free)
     rows = replace(problem.rows, x=problem.rows.x[:, problem.kept[free]])
     names = tuple(problem.names[j] for j in problem.kept[free])
     return Problem.build(rows, names, np.zeros(len(names)), fit_intercept=problem.fit_intercept)

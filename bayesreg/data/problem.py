@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Indices, Mask, Matrix
-from bayesreg.data.rows import Moments, Rows, Source, shift_columns
+from bayesreg.data.gaps import check_finite
+from bayesreg.data.rows import BLOCK_FLOATS, Moments, Rows, Source, shift_columns
 from bayesreg.errors import listing
 from bayesreg.memory import require_memory
 
@@ -64,6 +65,8 @@ class Problem:
         moments = _moments(source, products and _is_tall(source))
         mean, variance = moments.mean[:-1], moments.variance[:-1]
         if not np.isfinite(moments.variance).all():
+            if isinstance(source, Rows):
+                check_finite(source.x, names)
             culprits = np.array([*names, "y"])[~np.isfinite(moments.variance)]
             raise ValueError(f"The values of {listing(culprits)} are too large to square. Rescale.")
         square = variance if fit_intercept else variance + mean**2
@@ -140,18 +143,27 @@ class Problem:
         """Return the problem on some of the rows, with the working columns defined as before."""
         return replace(self, source=self.rows.take(rows))
 
-    def matrix(self) -> Floats:
-        """Return Z as a new dense array in column order. This is a fit's one working copy."""
+    def select(self, columns: Indices | Mask) -> Self:
+        """Return the problem on some of the working columns, in the order given."""
+        arrays = ("kept", "centre", "scale", "factor", "variances")
+        part = replace(self, **{name: getattr(self, name)[columns] for name in arrays})
+        return part._with_moments(self.moments)
+
+    def matrix(self, ones: bool = False) -> Floats:
+        """Return Z, or [Z, 1], as a new dense array in column order: a fit's one working copy."""
         x = self.rows.x
         require_memory(x.shape[0] * self.p, "A dense copy of X", "Use fewer rows or columns.")
-        z = np.empty((x.shape[0], self.p), order="F")
-        step = max(1, 2**16 // max(self.p, 1)) if not self.is_sparse else x.shape[0]
-        for start in range(0, x.shape[0], max(step, 16)):
-            rows = slice(start, start + max(step, 16))
-            block = x[rows] if self.p == x.shape[1] else x[rows][:, self.kept]
+        whole = np.empty((x.shape[0], self.p + ones), order="F")
+        whole[:, self.p :] = 1.0
+        z = whole[:, : self.p]
+        in_order = np.array_equal(self.kept, np.arange(x.shape[1]))
+        step = len(z) if self.is_sparse else max(16, BLOCK_FLOATS // x.shape[1])
+        for start in range(0, len(z), step):
+            rows = slice(start, start + step)
+            block = x[rows] if in_order else x[rows][:, self.kept]
             np.subtract(block.toarray() if self.is_sparse else block, self.centre, out=z[rows])
         z /= self.scale
-        return z
+        return whole
 
     def sparse_matrix(self) -> tuple[Matrix, Floats]:
         """Return a sparse CSC array S and a vector c with Z = S − c, leaving centring implicit."""

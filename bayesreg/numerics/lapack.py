@@ -57,6 +57,8 @@ _dgemm = _routine("blas", "dgemm")
 _dsyrk = _routine("blas", "dsyrk")
 _dtrsm = _routine("blas", "dtrsm")
 _dpotrf = _routine("lapack", "dpotrf")
+_dpotri = _routine("lapack", "dpotri")
+_dsytrd = _routine("lapack", "dsytrd")
 
 
 @kernel
@@ -102,6 +104,37 @@ def add_outer_products(a: Floats, out: Floats, keep: float) -> None:
 def cholesky(a: Floats) -> bool:
     """Overwrite the lower triangle with L, where A = LLᵀ. Return whether A was positive definite."""
     return _dpotrf((_UPPER, len(a), a, _stride(a), 0)) == 0
+
+
+@kernel
+def invert(a: Floats) -> bool:
+    """Overwrite a matrix, given by its lower triangle, with its inverse, if positive definite."""
+    if not cholesky(a) or _dpotri((_UPPER, len(a), a, _stride(a), 0)) != 0:
+        return False
+    for i in range(len(a)):
+        for j in range(i):
+            a[j, i] = a[i, j]
+    return True
+
+
+@kernel
+def tridiagonalise(a: Floats, bands: Floats, work: Floats) -> None:
+    """Factor A = QTQᵀ, given its lower triangle.
+
+    The rows of `bands` receive T's diagonal, its off-diagonal, and the scales of Q's reflections,
+    whose vectors overwrite A.
+    """
+    _dsytrd((_UPPER, len(a), a, _stride(a), bands[0], bands[1], bands[2], work, work.size, 0))
+
+
+@kernel
+def reflect(a: Floats, bands: Floats, x: Floats, transposed: bool) -> None:
+    """Replace x by Qx or Qᵀx, where Q comes from `tridiagonalise`."""
+    for step in range(len(a) - 1):
+        i = len(a) - 2 - step if transposed else step
+        amount = bands[2, i] * (dot(a[i + 1, :i], x) + x[i])
+        add_multiple(-amount, a[i + 1, :i], x)
+        x[i] -= amount
 
 
 @kernel

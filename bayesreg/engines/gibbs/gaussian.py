@@ -1,0 +1,200 @@
+"""Setting up chains for a Gaussian likelihood, and choosing their moves from the data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy import linalg, sparse
+
+from bayesreg.arrays import Floats, Matrix
+from bayesreg.data.squares import FreeColumns, Squares, profile_free, reduce_squares, working_means
+from bayesreg.engines.gibbs import quadratic
+from bayesreg.engines.gibbs.block import draw_block
+from bayesreg.engines.gibbs.chain import Chain, Plan
+from bayesreg.engines.gibbs.collapsed import allocate_batch, draw_collapsed
+from bayesreg.engines.gibbs.columns import as_columns
+from bayesreg.engines.gibbs.exchange import (
+    Exchange,
+    allocate_exchange,
+    draw_exchanging,
+    learn_chances,
+)
+from bayesreg.engines.gibbs.quadratic import Quadratic
+from bayesreg.engines.gibbs.scales import scale_moves
+from bayesreg.engines.gibbs.state import compile_priors, initial_state
+from bayesreg.model import Model
+
+NEARLY_PERFECT = 1e-4
+"""Below this share of yᵀy, an RSS is measured from the least-squares fit and not from zero."""
+
+
+class GaussianSampler:
+    """What the chains of a Gaussian model share."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.priors = model, compile_priors(model)
+        self.scales = model.prior.column_scales(model.context)
+        problem = model.problem
+        if problem.is_sparse and not problem.is_tall:
+            self.data, self.information, self.free = _sparse_form(model, self.scales)
+            return
+        squares, self.free = profile_free(reduce_squares(problem), problem.penalised)
+        root = squares.root
+        root *= self.scales
+        self.information = np.einsum("ij,ij->j", root, root)
+        form = _gram_form if problem.is_tall else _row_form
+        self.data = form(squares, model.residual_dof)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients in a chain's state."""
+        return len(self.scales)
+
+    def chain(self, rng: Generator) -> "GaussianChain":
+        """Start a chain."""
+        return GaussianChain(rng, self)
+
+    def complete(self, rng: Generator, thetas: Floats, sigma: Floats) -> tuple[Floats, Floats]:
+        """Turn θ into working (β, intercept), drawing what was integrated out. Consumes `thetas`."""
+        thetas *= self.scales
+        noise = sigma[..., None] * rng.standard_normal((*sigma.shape, len(self.free.target) + 1))
+        beta, problem = self.free.complete(thetas, noise[..., 1:]), self.model.problem
+        column_means, response_mean = working_means(problem)
+        spread = problem.fit_intercept / np.sqrt(problem.n)
+        return beta, response_mean - beta @ column_means + spread * noise[..., 0]
+
+
+def _quadratic(
+    matrix: Matrix, target: Floats, rss: float, dof: float, **others: object
+) -> Quadratic:
+    p, nothing = matrix.shape[1], np.empty(0)
+    data = Quadratic(
+        as_columns(matrix), False, np.empty((p, 0)), np.zeros(p), target, float(rss), target,
+        float(dof), nothing, nothing,
+    )  # fmt: skip
+    return data._replace(**others)  # type: ignore[arg-type]
+
+
+def _row_form(squares: Squares, dof: float) -> Quadratic:
+    return _quadratic(squares.root, squares.target, squares.rest, dof)
+
+
+def _gram_form(squares: Squares, dof: float) -> Quadratic:
+    root, anchor = squares.root, np.zeros(squares.root.shape[1])
+    if squares.rest < NEARLY_PERFECT * squares.rss(anchor):
+        lengths = np.linalg.norm(root, axis=0) + np.finfo(float).tiny
+        anchor = linalg.lstsq(root / lengths, squares.target, 1e-8, lapack_driver="gelsy")[0]
+        anchor /= lengths
+    gradient = root.T @ (squares.target - root @ anchor)
+    return _quadratic(
+        (root.T @ root).T, root.T @ squares.target, squares.rss(anchor), dof,
+        is_gram=True, anchor=anchor, anchor_residual=gradient,
+    )  # fmt: skip
+
+
+def _sparse_form(model: Model, scales: Floats) -> tuple[Quadratic, Floats, FreeColumns]:
+    """Keep X sparse, by projecting out the intercept and the free columns only implicitly."""
+    problem, rows, penalised = model.problem, model.problem.rows, model.problem.penalised
+    roots, skip = np.sqrt(rows.w), int(problem.fit_intercept)
+    x = (sparse.diags_array(roots) @ problem.sparse_matrix()[0]).tocsc()
+    dense = np.column_stack([np.tile(roots[:, None], skip), x[:, ~penalised].toarray()])
+    basis, triangle = np.linalg.qr(dense)
+    x, target = x[:, penalised], roots * (rows.target - working_means(problem)[1])
+    coupling, explained = x.T @ basis, basis.T @ target
+    free = FreeColumns(penalised, triangle[skip:, skip:], coupling.T[skip:], explained[skip:])
+    x, correction = (x @ sparse.diags_array(scales)).tocsc(), coupling * scales[:, None]
+    information = np.maximum(x.power(2).sum(axis=0) - np.sum(correction**2, axis=1), 0.0)
+    target = np.append(target - basis @ explained, np.zeros(basis.shape[1]))
+    correction = np.ascontiguousarray(correction)
+    return _quadratic(x, target, 0.0, model.residual_dof, correction=correction), information, free
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The work of each step on n rows and p columns, in units of about a nanosecond."""
+
+    n: int
+    p: int
+    stored: int
+
+    @property
+    def rescale(self) -> float:
+        return 1500 + 50 * self.p
+
+    @property
+    def sweep(self) -> float:
+        return self.rescale + 60 * self.p + 0.5 * self.stored
+
+    @property
+    def block(self) -> float:
+        return self.rescale + 30 * self.p + 4 * self.p**2 + 0.03 * self.p**3
+
+    @property
+    def covariance(self) -> float:
+        return self.sweep + 0.055 * self.n**2 * self.p + 20 * self.n**2 + 0.2 * self.n**3
+
+    @property
+    def batched_draw(self) -> float:
+        return 2000 + 20 * self.p + 0.25 * self.n * self.p + 2 * self.n**2
+
+    @property
+    def exchange_round(self) -> float:
+        return 1500 + 1.5 * self.n**2
+
+
+class GaussianChain(Chain):
+    """A chain that sweeps, with joint draws as often as the correlations make them pay."""
+
+    def __init__(self, rng: Generator, sampler: GaussianSampler) -> None:
+        shared, self.rng, self.priors = sampler.data, rng, sampler.priors
+        residual = shared.zero_residual.copy()
+        self.data = shared._replace(residual=residual, direction=np.empty_like(residual))
+        moves = scale_moves(sampler.model, self.priors)
+        self.state = initial_state(rng, sampler.model, moves, sampler.information)
+        columns = shared.columns
+        stored = 6 * len(columns.values) + columns.dense.size * (1 if shared.is_gram else 2)
+        self.costs = Costs(len(residual), sampler.size, stored)
+        self.sweep_only()
+
+    def sweep_only(self) -> None:
+        """Use no joint step."""
+        self.use(draw_block, quadratic.sweep, quadratic.rescale, np.empty((0, 0)))
+        self.plan = Plan(0, 1, self.costs.sweep)
+
+    def with_blocks(self, sweeps: int) -> None:
+        """Follow each block draw with some sweeps."""
+        self.use(draw_block, quadratic.sweep, quadratic.rescale, np.empty((self.costs.p,) * 2))
+        self._cycle(1, sweeps, self.costs.block)
+
+    def with_batches(self, size: int, sweeps: int) -> None:
+        """Follow each batch of collapsed draws with some sweeps."""
+        costs = self.costs
+        work = allocate_batch(costs.n, costs.p, size)
+        self.use(draw_collapsed, quadratic.sweep, quadratic.rescale, work)
+        self._cycle(size, sweeps, costs.covariance + size * costs.batched_draw)
+
+    def with_exchanges(self, rounds: int, sweeps: int) -> None:
+        """Follow each collapsed draw, with its exchanges of columns, with some sweeps."""
+        costs = self.costs
+        work = allocate_exchange(costs.n, costs.p, rounds)
+        self.use(draw_exchanging, quadratic.sweep, quadratic.rescale, work)
+        self._cycle(1, sweeps, 1.5 * costs.covariance + rounds * costs.exchange_round)
+
+    def _cycle(self, joint: int, sweeps: int, joint_cost: float) -> None:
+        cost = (joint_cost + sweeps * self.costs.sweep) / (joint + sweeps)
+        self.plan, self.iteration = Plan(joint, sweeps, cost), 0
+
+    def tune(self) -> None:
+        costs = self.costs
+        if isinstance(self.work, Exchange):
+            learn_chances(self.work)
+        elif self.plan.joint or self.data.columns.is_sparse:
+            return
+        elif self.data.is_gram:
+            self.with_blocks(max(int(self.priors.heavy_tailed), int(costs.block / costs.sweep)))
+        else:
+            sweeps = max(1, int(costs.covariance / costs.sweep / 3))
+            if self.priors.heavy_tailed:
+                self.with_exchanges(int(costs.covariance / costs.exchange_round) + 1, sweeps)
+            else:
+                self.with_batches(min(int(costs.covariance / costs.batched_draw) + 1, 16), sweeps)

@@ -1,0 +1,204 @@
+"""Setting up and tuning chains for a likelihood that is not Gaussian."""
+
+import math
+
+import numpy as np
+from numba import types
+from numpy.random import Generator
+from scipy import sparse
+
+from bayesreg.arrays import Floats, Matrix
+from bayesreg.data.rows import BLOCK_FLOATS
+from bayesreg.engines.gibbs import coordinates, hamiltonian, response
+from bayesreg.engines.gibbs.chain import NO_RECORD, Chain, Plan, Record
+from bayesreg.engines.gibbs.collapsed import BUFFERED_COLUMNS
+from bayesreg.engines.gibbs.columns import as_columns
+from bayesreg.engines.gibbs.hamiltonian import GAIN, STEP, TURN, Mass
+from bayesreg.engines.gibbs.response import Point, Response
+from bayesreg.engines.gibbs.scales import scale_moves
+from bayesreg.engines.gibbs.state import SHAPE, SIGMA, compile_priors, initial_state
+from bayesreg.model import Model
+from bayesreg.numerics.jit import VECTOR, pointer
+
+MAX_NEWTON_STEPS = 200
+_EVALUATE = types.float64(VECTOR, VECTOR, VECTOR, types.float64, types.float64, VECTOR, VECTOR)
+_NORMALISER = types.float64(VECTOR, VECTOR, types.float64, types.float64)
+
+
+class GeneralSampler:
+    """What the chains of a non-Gaussian model share."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.priors, problem = model, compile_priors(model), model.problem
+        self.order = np.argsort(~problem.penalised, kind="stable")
+        self.size = problem.p + problem.fit_intercept
+        self.scales = np.ones(self.size)
+        self.scales[: len(model.context.factor)] = model.prior.column_scales(model.context)
+        ordered, rows = problem.select(self.order), problem.rows
+        if problem.is_sparse:
+            # The intercept absorbs the centres, which would fill the columns in.
+            x, self.centres = ordered.sparse_matrix()
+            ones = np.ones((len(rows.y), int(problem.fit_intercept)))
+            self.matrix = (sparse.hstack([x, ones]) @ sparse.diags_array(self.scales)).tocsc()
+        else:
+            self.matrix, self.centres = ordered.matrix(problem.fit_intercept), np.zeros(problem.p)
+            self.matrix *= self.scales
+        values, position = np.unique(rows.y, return_inverse=True)
+        kernels = model.likelihood.kernels
+        self.shared = (
+            as_columns(self.matrix),
+            *(np.array(vector, dtype=float) for vector in (rows.y, rows.w, rows.shift)),
+            values,
+            np.bincount(position, rows.w),
+            pointer(kernels.evaluate.py_func, _EVALUATE),  # type: ignore[attr-defined]
+            pointer(kernels.normaliser.py_func, _NORMALISER),  # type: ignore[attr-defined]
+        )
+
+    def chain(self, rng: Generator) -> "GeneralChain":
+        """Start a chain."""
+        return GeneralChain(rng, self)
+
+    def complete(self, rng: Generator, thetas: Floats, sigma: Floats) -> tuple[Floats, Floats]:
+        """Turn θ into working (β, intercept). Consumes `thetas`."""
+        thetas *= self.scales
+        beta = thetas[..., : len(self.order)]
+        intercept = thetas[..., len(self.order) :].sum(axis=-1) + beta @ self.centres
+        return beta[..., np.argsort(self.order)], intercept
+
+
+class GeneralChain(Chain):
+    """A chain that alternates Hamiltonian moves with sweeps."""
+
+    def __init__(self, rng: Generator, sampler: GeneralSampler) -> None:
+        self.rng, self.priors, self.matrix = rng, sampler.priors, sampler.matrix
+        model, (n, size) = sampler.model, sampler.matrix.shape
+        points = [Point(*np.zeros((3, n)), np.zeros(1)) for _ in range(2)]
+        self.data = Response(*sampler.shared, *points, np.zeros(n + 1), np.zeros((2, n)))  # type: ignore[call-arg]
+        self.state = initial_state(rng, model, scale_moves(model, self.priors), np.ones(size))
+        if model.problem.fit_intercept:
+            self.state.theta[-1] = _starting_intercept(
+                model, *np.exp(self.state.logs[[SIGMA, SHAPE]])
+            )
+        if model.problem.is_sparse and not model.problem.is_tall:
+            self.use(
+                coordinates.sweep_coefficients, coordinates.sweep, response.rescale, np.empty(0)
+            )
+        else:
+            self.use(
+                hamiltonian.glide, coordinates.sweep, response.rescale, _allocate_mass(self.matrix)
+            )
+        response.locate(self.data, self.state, self.state.theta, self.data.current)
+        self.tune()
+
+    def advance(self, count: int, record: Record = NO_RECORD, done: int = 0) -> None:
+        if isinstance(self.work, Mass):
+            self.work.tuning[GAIN] = 0.2 if record is NO_RECORD else 0.0
+        super().advance(count, record, done)
+
+    def tune(self) -> None:
+        total = self.data.curvature_sum
+        if total[-1] > 0:
+            self._set_curvature(total[:-1] / total[-1])
+        total[:] = 0.0
+        if isinstance(self.work, Mass):
+            self._climb()
+        else:
+            self._set_curvature(self._curvature_here())
+        self.plan, self.iteration = self._choose_plan(), 0
+
+    def _curvature_here(self) -> Floats:
+        return self.data.current.curvature * math.exp(2 * self.state.logs[SIGMA])
+
+    def _set_curvature(self, curvature: Floats) -> None:
+        # Any positive curvature gives a valid proposal, and these bounds keep it finite.
+        curvature = np.clip(np.nan_to_num(curvature), 1e-12, 1e100)
+        x, information = self.matrix, self.state.information
+        if isinstance(self.work, Mass):
+            self.work.curvature[:] = curvature
+            if len(self.work.gram):
+                self.work.gram[:] = _weighted_gram(x, curvature)
+                information[:] = np.diag(self.work.gram)
+                return
+        sparse_x = sparse.issparse(x)
+        information[:] = (
+            curvature @ x.power(2) if sparse_x else np.einsum("i,ij,ij->j", curvature, x, x)
+        )
+
+    def _climb(self) -> None:
+        """Take Newton steps for as long as θ is far out in the tail, where proposals would fail."""
+        data, state, mass = self.data, self.state, self.work
+        step, gradient = np.empty((2, len(state.theta)))
+        for _ in range(MAX_NEWTON_STEPS):
+            height = hamiltonian.log_posterior(data, state, state.theta, data.current, gradient)
+            variance = math.exp(2 * state.logs[SIGMA])
+            if mass.curvature.any() and hamiltonian.factor_mass(data, state, mass):
+                rise = variance * hamiltonian.solve_mass(data, mass, gradient, step)
+                if rise < 2 * len(step) + 20:
+                    return
+            self._set_curvature(self._curvature_here())
+            if not hamiltonian.factor_mass(data, state, mass):
+                return
+            hamiltonian.solve_mass(data, mass, gradient, step)
+            for length in variance * 0.25 ** np.arange(40):
+                theta = state.theta + length * step
+                response.locate(data, state, theta, data.trial)
+                if hamiltonian.log_posterior(data, state, theta, data.trial, gradient) > height:
+                    state.theta[:] = theta
+                    response.adopt_trial(data)
+                    break
+            else:
+                return
+            self._set_curvature(self._curvature_here())
+
+    def _choose_plan(self) -> Plan:
+        (n, size), x = self.matrix.shape, self.matrix
+        stored = 6 * x.nnz if sparse.issparse(x) else x.size
+        likelihood = 12 * n
+        rescale = 2000 + 50 * size + 0.3 * stored + 3 * likelihood * len(self.state.moves)
+        sweep = 200 * size + (3 * stored if sparse.issparse(x) else size * likelihood)
+        if not isinstance(self.work, Mass):
+            return Plan(1, 1, rescale + sweep)
+        tuning, order = self.work.tuning, len(self.work.lower)
+        steps = min(math.ceil(tuning[TURN] / tuning[STEP]), hamiltonian.MAX_STEPS)
+        joint = 0.05 * order**2 * size + steps * (likelihood + stored)
+        is_wide = not len(self.work.gram)
+        sweeps = int(len(self.state.v) > 0 and (self.priors.heavy_tailed or is_wide))
+        return Plan(1, sweeps, rescale + (joint + sweeps * sweep) / (1 + sweeps))
+
+
+def _allocate_mass(x: Matrix) -> Mass:
+    n, size = x.shape
+    is_wide = size > 1.5 * n and not sparse.issparse(x)
+    gram, lower = (
+        np.zeros((0, 0) if is_wide else (size, size)),
+        np.zeros((n if is_wide else size,) * 2),
+    )
+    buffer = np.zeros((BUFFERED_COLUMNS * is_wide, n))
+    return Mass(
+        gram, np.zeros(n), lower, buffer, np.zeros((5, size)), np.array([0.8, np.pi / 2, 0])
+    )
+
+
+def _weighted_gram(x: Matrix, weights: Floats) -> Floats:
+    if sparse.issparse(x):
+        return (x.T @ x.multiply(weights[:, None])).toarray()
+    gram, step = np.zeros((x.shape[1],) * 2), max(x.shape[1], BLOCK_FLOATS // max(x.shape[1], 1))
+    for start in range(0, len(x), step):
+        block = x[start : start + step] * np.sqrt(weights[start : start + step, None])
+        gram += block.T @ block
+    return gram
+
+
+def _starting_intercept(model: Model, sigma: float, shape: float) -> float:
+    """Return the intercept that fits best alone, by a bisection that no offset can overflow."""
+    rows, likelihood = model.problem.rows, model.likelihood
+    if likelihood.has_noise:
+        return float(np.median(rows.target))
+    centre = likelihood.link(np.average(rows.y, weights=rows.w))
+    low, high = centre - rows.shift.max(), centre - rows.shift.min()
+    y, weights, score, curvature = np.array([rows.y, rows.w, rows.y, rows.y])
+    while high - low > 1e-3 + 1e-12 * abs(low):
+        middle = (low + high) / 2
+        likelihood.kernels.evaluate(y, weights, rows.shift + middle, sigma, shape, score, curvature)
+        low, high = (middle, high) if score.sum() > 0 else (low, middle)
+    return float(low)

@@ -1,0 +1,197 @@
+"""The moves of a Gaussian model that need no factorisation.
+
+The intercept and the unpenalised columns are integrated out. What is left is held in one of three
+forms, behind which the moves are the same:
+
+- tall: the Gram matrix G, and a running gradient Xᵀ(y − Xθ);
+- wide: the columns, and a running residual;
+- sparse: the columns before projection, and a residual whose last entries correct for it.
+"""
+
+import math
+from typing import NamedTuple
+
+from numpy.random import Generator
+
+from bayesreg.arrays import Floats
+from bayesreg.engines.gibbs.columns import Columns, add_column, column_dot
+from bayesreg.engines.gibbs.scales import (
+    accepts_variance,
+    apply_move,
+    log_scale_prior,
+    mark_followers,
+    refresh_variances,
+)
+from bayesreg.engines.gibbs.slices import adapt_width, open_bracket, rejects, shrink
+from bayesreg.engines.gibbs.state import SIGMA, TAU, THETA, Priors, State
+from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.lapack import add_multiple, assign, dot
+
+RESTART_EVERY = 32
+"""Iterations between fresh computations of the residual, whose error each rescaling magnifies."""
+
+
+class Quadratic(NamedTuple):
+    """A residual sum of squares, and a chain's place on it.
+
+    Attributes
+    ----------
+    columns : Columns
+        G if `is_gram`, and otherwise X.
+    correction : ndarray of shape (p, k)
+        For a sparse X, XᵀQ, where Q is an orthonormal basis of the columns projected out.
+    anchor, anchor_residual, anchor_rss
+        A point θ₀, with its residual or gradient. `anchor_rss` is the RSS there if `is_gram`, and
+        otherwise the part of the RSS that no θ changes. Measuring from a point near the fit keeps
+        the RSS accurate when it is tiny.
+    zero_residual : ndarray
+        The residual or gradient at θ = 0.
+    dof : float
+        The rows, less the columns projected out.
+    residual, direction : ndarray
+        The chain's own: its running residual or gradient, and scratch of the same length.
+    """
+
+    columns: Columns
+    is_gram: bool
+    correction: Floats
+    anchor: Floats
+    anchor_residual: Floats
+    anchor_rss: float
+    zero_residual: Floats
+    dof: float
+    residual: Floats
+    direction: Floats
+
+
+@kernel
+def _gradient(data: Quadratic, j: int) -> float:
+    if data.is_gram:
+        return data.residual[j]
+    total = column_dot(data.columns, j, data.residual)
+    if data.columns.is_sparse:
+        total -= dot(data.correction[j], data.residual[_rows(data) :])
+    return total
+
+
+@kernel
+def _rows(data: Quadratic) -> int:
+    """Return the length of a residual without its correcting entries."""
+    return len(data.residual) - data.correction.shape[1]
+
+
+@kernel
+def _add(data: Quadratic, j: int, scale: float, vector: Floats) -> None:
+    add_column(data.columns, j, scale, vector)
+    if data.columns.is_sparse:
+        add_multiple(scale, data.correction[j], vector[_rows(data) :])
+
+
+@kernel
+def _inner(data: Quadratic, left: Floats, right: Floats) -> float:
+    """Return the inner product of two residuals after projection."""
+    return dot(left, right) - 2.0 * dot(left[_rows(data) :], right[_rows(data) :])
+
+
+@kernel
+def restart_residual(data: Quadratic, state: State) -> None:
+    """Compute the running residual afresh."""
+    assign(1.0, data.anchor_residual, data.residual)
+    for j in range(len(state.theta)):
+        _add(data, j, data.anchor[j] - state.theta[j], data.residual)
+
+
+@kernel
+def _rss(data: Quadratic, state: State) -> float:
+    if not data.is_gram:
+        return data.anchor_rss + _inner(data, data.residual, data.residual)
+    total = data.anchor_rss
+    for j in range(len(state.theta)):
+        total -= (state.theta[j] - data.anchor[j]) * (data.anchor_residual[j] + data.residual[j])
+    return total
+
+
+def sweep(rng: Generator, data: Quadratic, priors: Priors, state: State, iteration: int) -> None:
+    """Update each (vⱼ, θⱼ) in turn: vⱼ with θⱼ integrated out, and then θⱼ."""
+    if iteration % RESTART_EVERY == 0:
+        restart_residual(data, state)
+    sigma, proposals = math.exp(state.logs[SIGMA]), state.scratch[0]
+    priors.draw(rng, math.exp(state.logs[TAU]), priors.parameters, proposals)
+    for j in range(len(state.theta)):
+        information, old = state.information[j], state.theta[j]
+        pull = _gradient(data, j) + information * old
+        if accepts_variance(rng, information, pull / sigma, state.v[j], proposals[j]):
+            state.v[j] = proposals[j]
+        variance = state.v[j] / (1.0 + information * state.v[j])
+        state.theta[j] = variance * pull + sigma * math.sqrt(variance) * rng.standard_normal()
+        _add(data, j, old - state.theta[j], data.residual)
+
+
+def rescale(rng: Generator, data: Quadratic, priors: Priors, state: State, adapting: bool) -> None:
+    """Make each scale move, and then refresh the variances."""
+    rss = _rss(data, state)
+    for k in range(len(state.moves)):
+        move, slope, bend = state.moves[k], 0.0, 0.0
+        mark_followers(rng, priors, state, move)
+        if move[THETA] != 0.0:
+            slope, bend = _aim(data, state)
+        parabola = rss, slope, bend
+        current = _log_target(data.dof, priors, state, move, parabola, 0.0)
+        bracket = open_bracket(rng, current, state.widths[k])
+        while rejects(bracket, _log_target(data.dof, priors, state, move, parabola, bracket.point)):
+            bracket = shrink(rng, bracket)
+        apply_move(state, move, bracket.point)
+        if move[THETA] != 0.0:
+            stretch = math.expm1(move[THETA] * bracket.point)
+            add_multiple(-stretch, data.direction, data.residual)
+            rss += stretch * (stretch * bend - 2.0 * slope)
+        if adapting:
+            state.widths[k] = adapt_width(state.widths[k], bracket.point)
+    refresh_variances(rng, priors, state)
+
+
+@kernel
+def _aim(data: Quadratic, state: State) -> tuple[float, float]:
+    """Find how the residual changes along b, the part of θ that follows the move.
+
+    Return the slope and the bend in RSS(θ + sb) = RSS(θ) − 2s · slope + s² · bend.
+    """
+    direction, followers = data.direction, 0
+    for j in range(len(state.theta)):
+        followers += state.follows[j]
+    # When most follow, it is quicker to take the others away from the whole fit.
+    from_whole = 2 * followers > len(state.theta)
+    for i in range(len(direction)):
+        direction[i] = data.zero_residual[i] - data.residual[i] if from_whole else 0.0
+    for j in range(len(state.theta)):
+        if state.follows[j] != from_whole:
+            _add(data, j, -state.theta[j] if from_whole else state.theta[j], direction)
+    if not data.is_gram:
+        return _inner(data, direction, data.residual), _inner(data, direction, direction)
+    slope = bend = 0.0
+    for j in range(len(state.theta)):
+        part = state.theta[j] if state.follows[j] else 0.0
+        slope += part * data.residual[j]
+        bend += part * direction[j]
+    return slope, bend
+
+
+@kernel
+def _log_target(
+    dof: float,
+    priors: Priors,
+    state: State,
+    move: Floats,
+    parabola: tuple[float, float, float],
+    t: float,
+) -> float:
+    total = log_scale_prior(priors, state, move, t)
+    if move[THETA] == 0.0 and move[SIGMA] == 0.0:
+        return total
+    rss, slope, bend = parabola
+    stretch = 0.0 if move[THETA] == 0.0 else math.expm1(move[THETA] * t)
+    change = stretch * (stretch * bend - 2.0 * slope)
+    if move[SIGMA] != 0.0:
+        change += rss + priors.noise_floor
+    log_sigma = state.logs[SIGMA] + move[SIGMA] * t
+    return total - dof * move[SIGMA] * t - 0.5 * change * math.exp(-2.0 * log_sigma)

@@ -1,0 +1,155 @@
+"""Moves that rescale σ, τ, the shape and the coefficients together: the prior's side of them.
+
+A move multiplies each quantity by exp(power · t), and t is slice-sampled. Holding θ while τ moves
+is the centred update, and letting θ follow τ is the non-centred one. Each is fast where the other
+is slow, so they are interwoven.
+
+Under a heavy-tailed prior only the null coefficients follow. Each is marked as a signal with
+probability x / (1 + x), where x = information · v / 8, and the marks join the target.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesreg.arrays import Floats
+from bayesreg.engines.gibbs.state import KEEPS_V, SHAPE, SIGMA, TAU, THETA, Priors, State
+from bayesreg.hyperpriors import log_hyperprior
+from bayesreg.model import Model
+from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.special import sum_log1p
+
+SIGNAL = 8.0
+
+
+def scale_move(
+    sigma: int = 0, tau: int = 0, shape: int = 0, theta: int = 0, keeps_v: bool = False
+) -> Floats:
+    """Return a move's row of powers. v goes with (θ/σ)², unless the move `keeps_v`."""
+    return np.array([sigma, tau, shape, theta, keeps_v], dtype=float)
+
+
+def scale_moves(model: Model, priors: Priors) -> Floats:
+    """Return the moves that respect what the model fixes, as rows."""
+    moves = []
+    if priors.learns_tau:
+        moves.append(scale_move(tau=1, theta=1))
+        if not priors.heavy_tailed:
+            moves.append(scale_move(tau=1))
+    if priors.learns_sigma and priors.tau_follows_sigma:
+        powers = (0, 2) if priors.scales_with_tau else (0, 1, 2)
+        moves += [scale_move(sigma=1, tau=1, theta=power) for power in powers]
+    elif priors.learns_sigma:
+        if priors.learns_tau and priors.scales_with_tau:
+            moves.append(scale_move(sigma=1, tau=-1))
+        else:
+            moves.append(scale_move(sigma=1, keeps_v=priors.heavy_tailed))
+            if model.is_penalised:
+                moves.append(scale_move(sigma=1, theta=1))
+    if model.likelihood.fixed_shape is None:
+        moves.append(scale_move(shape=1))
+    return np.reshape(moves, (-1, len(scale_move())))
+
+
+@kernel
+def mark_followers(rng: Generator, priors: Priors, state: State, move: Floats) -> None:
+    """Choose the coefficients that the move will rescale."""
+    marked = priors.heavy_tailed and move[THETA] != 0.0
+    for j in range(len(state.v)):
+        odds = state.information[j] * state.v[j] / SIGNAL
+        state.follows[j] = not marked or rng.random() * (1.0 + odds) < 1.0
+
+
+@kernel
+def log_scale_prior(priors: Priors, state: State, move: Floats, t: float) -> float:
+    """Return the log prior of the moved state, with the move's Jacobian and the marks."""
+    total = 0.0
+    log_tau = state.logs[TAU] + move[TAU] * t
+    if priors.learns_tau and move[TAU] != 0.0:
+        total += log_hyperprior(priors.tau, log_tau)
+    if move[SHAPE] != 0.0:
+        log_shape = state.logs[SHAPE] + move[SHAPE] * t
+        if math.exp(log_shape) < priors.shape.lower:
+            return -math.inf
+        total += log_hyperprior(priors.shape, log_shape)
+    if priors.heavy_tailed:
+        return total + _log_variance_prior(priors, state, move, t, log_tau)
+    growth = move[THETA] - move[SIGMA]
+    if growth == move[TAU] and (priors.scales_with_tau or growth == 0.0):
+        return total
+    u, factor = state.scratch[0], math.exp(growth * t - state.logs[SIGMA])
+    for j in range(len(u)):
+        u[j] = factor * state.theta[j]
+    return total + priors.log_density(u, math.exp(log_tau), priors.parameters) + len(u) * growth * t
+
+
+@kernel
+def _log_variance_prior(
+    priors: Priors, state: State, move: Floats, t: float, log_tau: float
+) -> float:
+    v, odds, p = state.scratch[0], state.scratch[1], len(state.v)
+    if move[KEEPS_V]:
+        squares = 0.0
+        for j in range(p):
+            squares += state.theta[j] ** 2 / state.v[j]
+        return -p * t - 0.5 * squares * math.exp(-2.0 * (state.logs[SIGMA] + t))
+    if move[THETA] == 0.0 and move[TAU] == -move[SIGMA]:
+        if priors.scales_with_tau or move[TAU] == 0.0:
+            return 0.0
+    held, followed = _variance_factors(move, t)
+    followers = 0
+    for j in range(p):
+        v[j] = state.v[j] * (followed if state.follows[j] else held)
+        odds[j] = state.information[j] * v[j]
+        followers += state.follows[j]
+    jacobian = 2.0 * t * (followers * move[THETA] - p * move[SIGMA])
+    total = priors.log_density(v, math.exp(log_tau), priors.parameters) + jacobian
+    if move[THETA] != 0.0:
+        total -= sum_log1p(odds, 1.0 / SIGNAL) + 2.0 * t * move[SIGMA] * (p - followers)
+    return total
+
+
+@kernel
+def _variance_factors(move: Floats, t: float) -> tuple[float, float]:
+    """Return the factors on v where θ is held and where it follows."""
+    held = 1.0 if move[SIGMA] == 0.0 or move[KEEPS_V] else math.exp(-2.0 * move[SIGMA] * t)
+    return held, held if move[THETA] == 0.0 else held * math.exp(2.0 * move[THETA] * t)
+
+
+@kernel
+def apply_move(state: State, move: Floats, t: float) -> None:
+    """Rescale the state. The caller brings the fitted values up to date."""
+    for k in range(len(state.logs)):
+        state.logs[k] += move[k] * t
+    held, followed = _variance_factors(move, t)
+    stretch = math.sqrt(followed / held)
+    for j in range(len(state.v)):
+        state.v[j] *= followed if state.follows[j] else held
+        state.theta[j] *= stretch if state.follows[j] else 1.0
+
+
+@kernel
+def refresh_variances(rng: Generator, priors: Priors, state: State) -> None:
+    """Update v given θ. It must follow the scale moves, which may have integrated v out."""
+    u, precision = state.scratch[0], math.exp(-state.logs[SIGMA])
+    for j in range(len(u)):
+        u[j] = state.theta[j] * precision
+    priors.refresh(rng, u, math.exp(state.logs[TAU]), priors.parameters, state.v)
+
+
+@kernel
+def accepts_variance(
+    rng: Generator, information: float, pull: float, old: float, new: float
+) -> bool:
+    """Decide on a draw of v from its prior, with the coefficient integrated out.
+
+    `pull` is xᵀ(residual + xθ) / σ. The likelihood of v is ∝ exp(pull² · v / 2s) / √s, where
+    s = 1 + information · v.
+    """
+    before, after = 1.0 + information * old, 1.0 + information * new
+    # Twice the log ratio is this, less log(after / before), which the bounds usually settle.
+    gain = pull * pull * (new - old) / (before * after) + 2.0 * rng.standard_exponential()
+    if gain * before > after - before:
+        return True
+    return gain * after > after - before and gain > math.log(after / before)

@@ -1,0 +1,122 @@
+"""A chain's state, and the priors in the form that compiled code reads.
+
+The chain works with θ = β / (the prior's column scale), so that all penalised coefficients share
+one prior: θⱼ ~ N(0, σ²vⱼ), with vⱼ drawn from a distribution that depends on τ.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from bayesreg.arrays import Floats, Mask
+from bayesreg.hyperpriors import LogDensity
+from bayesreg.model import Model
+from bayesreg.numerics.jit import GENERATOR, VECTOR, pointer
+
+SIGMA, TAU, SHAPE = range(3)
+"""Positions in `State.logs`, and in a move's row of powers."""
+THETA, KEEPS_V = 3, 4
+"""Further positions in a move's row."""
+
+
+class Priors(NamedTuple):
+    """The priors of θ, τ, σ and the likelihood's shape. See `PriorKernels` for the functions.
+
+    Attributes
+    ----------
+    heavy_tailed : bool
+        Whether `log_density` is of v. If not, it is of θ/σ with v integrated out.
+    noise_floor : float
+        f in p(σ) ∝ exp(−f / 2σ²) / σ.
+    """
+
+    draw: Any
+    refresh: Any
+    log_density: Any
+    parameters: Floats
+    heavy_tailed: bool
+    scales_with_tau: bool
+    learns_tau: bool
+    learns_sigma: bool
+    tau_follows_sigma: bool
+    tau: LogDensity
+    shape: LogDensity
+    noise_floor: float
+
+
+class State(NamedTuple):
+    """All that a chain changes as it runs.
+
+    Attributes
+    ----------
+    theta : ndarray
+        The coefficients, with the penalised ones first.
+    v : ndarray
+        The prior variance of each penalised θ/σ.
+    logs : ndarray
+        The logarithms of σ, τ and the likelihood's shape.
+    information : ndarray
+        σ² times the log-likelihood's curvature in each coefficient.
+    moves, widths : ndarray
+        A row of powers for each scale move, and the width of its slice.
+    follows : ndarray of bool
+        Which coefficients the current scale move rescales.
+    scratch : ndarray
+        Two rows as long as `v`.
+    """
+
+    theta: Floats
+    v: Floats
+    logs: Floats
+    information: Floats
+    moves: Floats
+    widths: Floats
+    follows: Mask
+    scratch: Floats
+
+
+def compile_priors(model: Model) -> Priors:
+    """Compile the model's prior, or load it from the cache."""
+    kernels = model.prior.kernels(model.context)
+    number, hyperprior, shape_prior = types.float64, model.hyperprior, model.likelihood.shape_prior
+    log_density = kernels.log_marginal or kernels.log_variances
+    if log_density is None:
+        raise TypeError(f"The {model.prior.name} prior needs log_marginal or log_variances.")
+    return Priors(
+        draw=pointer(kernels.draw, types.void(GENERATOR, number, VECTOR, VECTOR)),
+        refresh=pointer(kernels.refresh, types.void(GENERATOR, VECTOR, number, VECTOR, VECTOR)),
+        log_density=pointer(log_density, number(VECTOR, number, VECTOR)),
+        parameters=np.array(kernels.parameters, dtype=float),
+        heavy_tailed=kernels.log_marginal is None,
+        scales_with_tau=bool(kernels.scales_with_tau),
+        learns_tau=hyperprior is not None,
+        learns_sigma=model.sigma is None,
+        tau_follows_sigma=model.tau_follows_sigma,
+        tau=hyperprior.log_density if hyperprior else LogDensity(),
+        shape=shape_prior.log_density if shape_prior else LogDensity(),
+        noise_floor=float(model.noise_floor),
+    )
+
+
+def initial_state(
+    rng: np.random.Generator, model: Model, moves: Floats, information: Floats
+) -> State:
+    """Start with no coefficients, and with scales scattered so that R-hat can tell chains apart."""
+    scatter = np.exp(0.5 * rng.uniform(-1, 1, 3))
+    sigma = model.sigma or (model.problem.response_scale or 1.0) * scatter[SIGMA]
+    tau = model.tau_at(sigma) * (scatter[TAU] if model.hyperprior else 1.0)
+    likelihood = model.likelihood
+    shape = likelihood.fixed_shape or likelihood.shape_prior.typical * scatter[SHAPE]  # type: ignore[union-attr]
+    p = len(model.context.factor)
+    return State(
+        theta=np.zeros(len(information)),
+        v=np.full(p, tau**2),
+        logs=np.array([math.log(sigma), math.log(tau), math.log(shape)]),
+        information=information,
+        moves=moves,
+        widths=np.ones(len(moves)),
+        follows=np.ones(p, dtype=bool),
+        scratch=np.empty((2, p)),
+    )

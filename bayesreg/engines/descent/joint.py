@@ -1,0 +1,166 @@
+"""The joint mode of β, σ and the likelihood's shape, by ascent from the convex solution.
+
+Each round maximises over σ and the shape, bounds the log prior below by its tangent penalty, and
+improves β under that bound. No step lowers the density.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.engines.descent.convex import Convex, spread
+from bayesreg.engines.descent.optimality import Goal
+from bayesreg.engines.descent.response import Family
+from bayesreg.engines.descent.solvers import Solutions
+from bayesreg.hyperpriors import log_hyperprior
+from bayesreg.model import Model
+from bayesreg.numerics.jit import kernel
+
+_LEAST_SIGMA = 1e-12
+"""As a share of sd(y). Where y can be fitted exactly, the density may rise all the way to 0."""
+_STEPS_PER_ROUND = 4
+"""Newton steps on β are wasted beyond the accuracy of σ and the shape."""
+_SPACING = 1e-3
+
+_compile = functools.cache(kernel)
+
+
+class Peak(NamedTuple):
+    """A joint mode, in working units."""
+
+    beta: Floats
+    intercept: float
+    sigma: float
+    shape: float
+    converged: bool
+
+
+def is_direct(model: Model) -> bool:
+    """Say whether the convex solution at the model's λ is already the mode of β."""
+    likelihood, prior = model.likelihood, model.prior
+    simple_prior = not model.is_penalised or (prior.convex and prior.lam is not None)
+    return simple_prior and likelihood.convex and likelihood.fixed_shape is not None
+
+
+class Ascent:
+    """The climb to a model's joint mode. It remembers σ and the shape, to start the next from."""
+
+    def __init__(self, convex: Convex) -> None:
+        model = convex.model
+        self._convex, likelihood = convex, model.likelihood
+        self._scale = model.problem.response_scale or 1.0
+        shape = likelihood.fixed_shape or likelihood.shape_prior.typical  # type: ignore[union-attr]
+        self.family = Family(likelihood, model.sigma or self._scale, float(shape))
+        self._tally = np.zeros(1), np.array([model.problem.n])
+        if likelihood.fixed_shape is None and not likelihood.has_noise:
+            values, position = np.unique(model.problem.rows.y, return_inverse=True)
+            self._tally = values, np.bincount(position, model.problem.rows.w)
+
+    def climb(self, model: Model, found: Solutions) -> Peak:
+        """Climb from the solver's last solution, which is `found`."""
+        goal, lengths = self._convex.goal, np.sqrt(model.problem.variances)
+        enough, previous = max(0.1 * math.sqrt(goal.tolerance), 1e-12), math.inf
+        self._settle(model, found.beta[0], max(enough, 1e-7))
+        if is_direct(model):
+            return self._peak(found, found.converged[0])
+        short = goal._replace(max_iter=min(goal.max_iter, _STEPS_PER_ROUND))
+        for _ in range(goal.max_iter):
+            before = found.beta[0]
+            found = self._improve(model, before, goal if model.likelihood.convex else short)
+            drift = self._adjust(model, found.beta[0])
+            moved = np.linalg.norm(lengths * (found.beta[0] - before))
+            moved /= np.linalg.norm(lengths * found.beta[0]) + self.family.sigma
+            # σ and the shape come from differences, whose rounding sets a floor of its own.
+            still = moved <= enough or previous <= moved < 1e-9
+            if still and drift <= max(enough, 1e-7) and found.converged[0]:
+                return self._peak(found, True)
+            previous = float(moved)
+        return self._peak(found, False)
+
+    def _peak(self, found: Solutions, converged: bool) -> Peak:
+        _, sigma, shape = self.family
+        return Peak(found.beta[0], float(found.intercept[0]), sigma, shape, bool(converged))
+
+    def _improve(self, model: Model, beta: Floats, goal: Goal) -> Solutions:
+        sigma, l1, l2 = self.family.sigma, np.zeros(len(beta)), np.zeros(len(beta))
+        if model.is_penalised:
+            penalised = beta[model.problem.penalised]
+            weights = model.prior.penalty_weights(
+                penalised, sigma, model.tau_at(sigma), model.context
+            )
+            l1, l2 = (spread(model, weight) for weight in weights)
+        family = self._convex.family if model.likelihood.quadratic else self.family
+        return self._convex.solve_once(l1, l2, family, goal)
+
+    def _settle(self, model: Model, beta: Floats, enough: float) -> None:
+        for _ in range(200):
+            if self._adjust(model, beta) <= enough:
+                return
+
+    def _adjust(self, model: Model, beta: Floats) -> float:
+        """Maximise over σ and then the shape, and return the larger change of their logarithms."""
+        before = self.family
+        if model.sigma is None:
+            log_prior = _log_prior(model, beta)
+
+            def in_sigma(sigma: float) -> float:
+                own = -math.log(sigma) - 0.5 * model.noise_floor / sigma**2
+                return own + log_prior(sigma) + self._log_likelihood(before._replace(sigma=sigma))
+
+            best = _maximise(in_sigma, before.sigma, _LEAST_SIGMA * self._scale)
+            self.family = before._replace(sigma=best)
+        if model.likelihood.fixed_shape is None:
+            density = model.likelihood.shape_prior.log_density  # type: ignore[union-attr]
+
+            def in_shape(shape: float) -> float:
+                own = log_hyperprior(density, math.log(shape)) - math.log(shape)
+                return own + self._log_likelihood(self.family._replace(shape=shape))
+
+            best = _maximise(in_shape, before.shape, max(density.lower, 1e-12))
+            self.family = self.family._replace(shape=best)
+        ratios = self.family.sigma / before.sigma, self.family.shape / before.shape
+        return max(abs(math.log(ratio)) for ratio in ratios)
+
+    def _log_likelihood(self, family: Family) -> float:
+        normaliser = family.likelihood.kernels.normaliser(*self._tally, family.sigma, family.shape)
+        return normaliser + self._convex.solver.log_likelihood(family)
+
+
+def _log_prior(model: Model, beta: Floats) -> Callable[[float], float]:
+    """Return log p(β | σ) as a function of σ."""
+    if not model.is_penalised:
+        return lambda sigma: 0.0
+    kernels = model.prior.kernels(model.context)
+    log_marginal, parameters = _compile(kernels.log_marginal), np.array(kernels.parameters, float)
+    u = beta[model.problem.penalised] / model.prior.column_scales(model.context)
+
+    def log_prior(sigma: float) -> float:
+        tau = float(model.tau_at(sigma))
+        return log_marginal(u / sigma, tau, parameters) - len(u) * math.log(sigma)
+
+    return log_prior
+
+
+def _maximise(f: Callable[[float], float], x: float, least: float) -> float:
+    """Climb a smooth function of x ≥ least, by Newton's method in log x.
+
+    A search on values alone would find only half the digits. Differences find nearly all.
+    """
+    for _ in range(100):
+        far_left, left, here, right, far_right = (
+            f(x * math.exp(k * _SPACING)) for k in range(-2, 3)
+        )
+        slope = (8 * (right - left) - (far_right - far_left)) / (12 * _SPACING)
+        bend = (2 * here - left - right) / _SPACING**2
+        step = slope / max(bend, abs(slope) / 2, 1e-300)
+        step = max(step, math.log(least / x))
+        while abs(step) > 1e-4 and not f(x * math.exp(step)) >= here:
+            step /= 2
+        x = max(x * math.exp(step), least)
+        if not abs(step) > 1e-6:
+            break
+    return x

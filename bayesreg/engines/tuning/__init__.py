@@ -1,0 +1,87 @@
+"""What a mode leaves open: which penalty to use, and how large the noise is."""
+
+import math
+
+import numpy as np
+
+from bayesreg.engines.descent import penalty_at
+from bayesreg.engines.descent.freedom import degrees_of_freedom
+from bayesreg.engines.descent.joint import is_direct
+from bayesreg.engines.descent.response import Family, curvature
+from bayesreg.engines.descent.trace import Trace, Tracer
+from bayesreg.engines.ridge import is_conjugate
+from bayesreg.engines.tuning.curve import FOLDS, cross_validate
+from bayesreg.engines.tuning.folds import mean_square, times_working
+from bayesreg.model import Model
+from bayesreg.posterior import Mode
+from bayesreg.settings import Settings
+
+__all__ = ["FOLDS", "choose_lam", "residual_scale"]
+
+_SATURATED = 0.1
+"""A fit to wide data is saturated when less than this share of the rows is left to estimate σ."""
+
+
+def choose_lam(model: Model, settings: Settings) -> float:
+    """Return the penalty with the smallest cross-validated error."""
+    tracer = Tracer(model, max_iter=settings.max_iter)
+    # Ridge's curve is smooth, and a mode that needs an ascent is costly, so both have fewer points.
+    lams = tracer.grid(100 if is_direct(tracer.model) and not is_conjugate(model) else 40)
+    del tracer  # Its copy of X goes before the folds make theirs.
+    curve = cross_validate(model, lams, settings.seed, max_iter=settings.max_iter)
+    # With little noise, the error can still be falling at the end of the usual range. Separable
+    # classes would keep it falling for ever, so they get one extension only.
+    for _ in range(3 if model.likelihood.has_noise else 1):
+        tail = curve.error[-len(lams) // 10 :]
+        if curve.best < len(lams) - 1 or not tail[-1] < 0.98 * tail[0]:
+            break
+        lams = lams[-1] * 1e-3 ** np.linspace(0, 1, 30)
+        curve = cross_validate(model, lams, settings.seed, max_iter=settings.max_iter)
+    return curve.lam_min
+
+
+def residual_scale(model: Model, mode: Mode, settings: Settings) -> float:
+    """Estimate σ as √(RSS / (n − df − 1)), or by cross-validation if the fit is saturated.
+
+    The joint mode of σ is far too small when there are many coefficients.
+    """
+    if not model.likelihood.has_noise:
+        return 1.0
+    problem, lams = model.problem, np.array([penalty_at(model, mode.sigma or 1.0)])
+    beta, intercept = problem.to_working(mode.beta[None], np.array([mode.intercept]))
+    trace = Trace(beta, intercept, np.array([mode.sigma]), np.array([mode.shape]), np.ones(1, bool))
+    left = problem.n - problem.fit_intercept - degrees_of_freedom(model, lams, trace)[0]
+    wide = problem.p + problem.fit_intercept >= problem.n
+    if model.is_penalised and left < max(1 - 1e-9, _SATURATED * problem.n * wide):
+        curve = cross_validate(model, lams, settings.seed, max_iter=settings.max_iter)
+        if math.isfinite(error := curve.error[0]):
+            # The mean absolute value of normal noise is σ√(2/π).
+            return (
+                math.sqrt(error) if model.likelihood.quadratic else error * math.sqrt(math.pi / 2)
+            )
+    return math.sqrt(_residual_squares(model, trace) / (left if left > 0 else problem.n))
+
+
+def _residual_squares(model: Model, trace: Trace) -> float:
+    """Return the RSS. Under heavy tails it has the weights that make σ the likelihood's scale."""
+    problem = model.problem
+    if model.likelihood.quadratic and problem.is_tall:
+        moments = problem.product_moments()
+        mean = float(mean_square(problem, moments, trace)[0])
+        # Moments lose the digits of a residual that is tiny beside y.
+        if mean > 1e-4 * moments.variance[-1] or not hasattr(problem.source, "x"):
+            return problem.n * mean
+    rows = problem.rows
+    residual = rows.target - trace.intercept[0]
+    for block, explained in times_working(problem, rows, trace.beta.T):
+        residual[block] -= explained[:, 0]
+    squares, zeros = float(rows.w @ residual**2), np.zeros(len(residual))
+    for _ in range(0 if model.likelihood.quadratic or squares == 0 else 200):
+        sigma = math.sqrt(squares / problem.n)
+        weights = curvature(
+            Family(model.likelihood, sigma, trace.shape[0]), residual, rows.w, zeros
+        )
+        previous, squares = squares, float(weights @ residual**2)
+        if not 1e-24 * problem.n * problem.response_scale**2 < squares < (1 - 1e-9) * previous:
+            break
+    return squares

@@ -1,0 +1,148 @@
+"""Splitting a model's rows into folds, and scoring a path on the rows held out."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.data.problem import Problem
+from bayesreg.data.rows import Moments, Rows
+from bayesreg.engines.descent.response import saturated_eta
+from bayesreg.engines.descent.trace import Trace
+from bayesreg.model import Model
+
+_MOST_COPIES = 1e7
+_BLOCK_FLOATS = 2**16
+
+
+class Fold(NamedTuple):
+    """A model of the training rows, and the weight and the mean loss of those held out."""
+
+    model: Model
+    weight: float
+    loss: Callable[[Trace], Floats]
+
+
+def measure(model: Model) -> str:
+    """Name the loss that a model's folds are scored by."""
+    likelihood = model.likelihood
+    if likelihood.has_noise:
+        return "mean squared error" if likelihood.quadratic else "mean absolute error"
+    return "mean deviance" if likelihood.fixed_shape is not None else "mean −2 log-likelihood"
+
+
+def make_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
+    """Yield at most `count` folds. Each keeps the whole data's standardisation and prior."""
+    problem = model.problem
+    if model.likelihood.quadratic and problem.is_tall:
+        yield from _summarised_folds(model, _fold_moments(model, count, seed))
+        return
+    for held in held_weights(model, count, seed):
+        training = replace(problem, source=_reweigh(problem.rows, problem.rows.w - held))
+        part = _with_problem(model, training)
+        yield Fold(part, float(held.sum()), partial(_row_loss, model, held))
+
+
+def held_weights(model: Model, count: int, seed: int) -> Iterator[Floats]:
+    """Yield the weight that each fold holds out of each row.
+
+    Weights are frequencies, so a row of weight 3 is dealt out as three rows would be. Rows at the
+    low end of the support, such as one class, are dealt apart from the rest. A lone row of either
+    kind stays in every training set, whose intercept would be infinite without it.
+    """
+    rows, rng = model.problem.rows, np.random.default_rng(seed)
+    copies = np.maximum(np.floor(rows.w), 1.0)
+    each, strata = rows.w / copies, rows.y == model.likelihood.support[0]
+    dealt = copies * (np.bincount(strata, copies)[strata * 1] > 1)
+    if copies.sum() > max(_MOST_COPIES, 2 * len(copies)):
+        # Too many to deal singly: each fold has an even share, and the odd ones go round in turn.
+        places, starts = np.arange(count)[:, None], rng.integers(count, size=len(copies))
+        shares = (dealt // count + ((place - starts) % count < dealt % count) for place in places)
+    else:
+        owners = np.repeat(np.arange(len(copies)), dealt.astype(np.intp))
+        owners = owners[rng.permutation(len(owners))]
+        owners = np.concatenate([owners[strata[owners]], owners[~strata[owners]]])
+        shares = (np.bincount(owners[k::count], minlength=len(copies)) for k in range(count))
+    return (np.where(share == copies, rows.w, share * each) for share in shares if share.any())
+
+
+def _reweigh(rows: Rows, weights: Floats) -> Rows:
+    present = np.flatnonzero(weights > 0)
+    part = rows.take(present)
+    return part if rows.weights is None else replace(part, weights=weights[present])
+
+
+def _with_problem(model: Model, problem: Problem) -> Model:
+    part = replace(model, problem=problem)
+    vars(part)["context"] = model.context
+    return part
+
+
+def _fold_moments(model: Model, count: int, seed: int) -> list[Moments]:
+    source = model.problem.source
+    if not isinstance(source, Rows):
+        return [part for part in source.fold_moments(count, seed) if part.n > 0]  # type: ignore[attr-defined]
+    return [_reweigh(source, held).moments(True) for held in held_weights(model, count, seed)]
+
+
+def _summarised_folds(model: Model, parts: list[Moments]) -> Iterator[Fold]:
+    """Merge the other folds' moments into each training set. Subtracting could cancel."""
+    if len(parts) < 2:
+        return
+    after, before = list(accumulate(parts[:0:-1], Moments.merge)), None
+    for held in parts:
+        others = [m for m in (before, after.pop() if after else None) if m is not None]
+        training = replace(model.problem)
+        vars(training)["moments"] = others[0] if len(others) == 1 else others[0].merge(others[1])
+        yield Fold(
+            _with_problem(model, training), held.n, partial(mean_square, model.problem, held)
+        )
+        before = held if before is None else before.merge(held)
+
+
+def mean_square(problem: Problem, moments: Moments, trace: Trace) -> Floats:
+    """Return the mean squared residual at each penalty, of the rows that `moments` summarise."""
+    recipe = np.zeros((len(trace.beta), len(moments.origin)))
+    recipe[:, problem.kept], recipe[:, -1] = -trace.beta / problem.scale, 1.0
+    means = moments.origin.copy()
+    means[problem.kept] -= problem.centre
+    bias = recipe @ (means + moments.shift) - trace.intercept
+    squares = np.einsum("kj,kj->k", recipe @ moments.scatter, recipe)
+    return np.maximum(squares, 0.0) / moments.n + bias**2
+
+
+def times_working(problem: Problem, rows: Rows, right: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Yield the product of the working columns with a matrix, a block of rows at a time."""
+    used = np.flatnonzero(right.any(axis=1))
+    right, centre = right[used] / problem.scale[used, None], problem.centre[used]
+    columns = slice(None) if len(used) == rows.shape[1] else problem.kept[used]
+    x = rows.x[:, columns].tocsr() if rows.is_sparse else rows.x
+    step = max(256, _BLOCK_FLOATS // (right.shape[1] + (0 if rows.is_sparse else len(used)) + 1))
+    for start in range(0, x.shape[0], step):
+        block = slice(start, start + step)
+        if rows.is_sparse:
+            yield block, x[block] @ right - centre @ right
+        else:
+            yield block, (x[block][:, columns] - centre) @ right
+
+
+def _row_loss(model: Model, held: Floats, trace: Trace) -> Floats:
+    rows, likelihood = _reweigh(model.problem.rows, held), model.likelihood
+    total, weights = np.zeros(len(trace.beta)), rows.w
+    shift = rows.shift
+    for block, eta in times_working(model.problem, rows, trace.beta.T):
+        eta += trace.intercept + shift[block, None]
+        y = rows.y[block, None]
+        if likelihood.has_noise:
+            loss = np.square(y - eta) if likelihood.quadratic else np.abs(y - eta)
+        else:
+            with np.errstate(over="ignore"):
+                loss = -2 * likelihood.log_density(y, eta, 1.0, trace.shape)
+            if (shape := likelihood.fixed_shape) is not None:
+                loss += 2 * likelihood.log_density(y, saturated_eta(likelihood, y), 1.0, shape)
+        total += weights[block] @ loss
+    return total / weights.sum()

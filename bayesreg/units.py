@@ -1,0 +1,108 @@
+"""The penalty in the units of scikit-learn and of glmnet."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesreg.errors import check_choice, check_positive
+
+LIBRARIES = ("bayesreg", "sklearn", "glmnet")
+_FIXED_RATIOS = {"lasso": 1.0, "ridge": 0.0}
+
+
+def convert_penalty(
+    value: ArrayLike,
+    *,
+    n: float,
+    source: str = "bayesreg",
+    target: str = "bayesreg",
+    prior: str = "lasso",
+    likelihood: str = "gaussian",
+    l1_ratio: float = 0.5,
+    y_scale: float | None = None,
+    standardize: bool = True,
+) -> dict[str, Any]:
+    """Convert a penalty between `lam`, scikit-learn's `alpha` or `C`, and glmnet's `lambda`.
+
+    The libraries must see the same columns. scikit-learn never standardises, so give it the
+    output of `StandardScaler`, or fit here with ``standardize=False``.
+
+    Parameters
+    ----------
+    value : float or array_like
+        The penalty in the source's units.
+    n : float
+        The number of rows, or the sum of their weights.
+    source, target : {"bayesreg", "sklearn", "glmnet"}
+    prior : {"lasso", "ridge", "elastic_net"}
+    likelihood : {"gaussian", "logistic", "poisson"}
+    l1_ratio : float, default 0.5
+        The elastic net's mix in the source's units. glmnet calls it `alpha`.
+    y_scale : float, optional
+        The standard deviation of y, with ddof 0. Gaussian models need it for glmnet's ridge and
+        elastic net, and for the elastic net here when `standardize` is true.
+    standardize : bool, default True
+        The option of the fit here.
+
+    Returns
+    -------
+    dict
+        The target's arguments by name. The elastic net's mix is among them, since it can change.
+
+    Examples
+    --------
+    >>> import bayesreg as br
+    >>> br.convert_penalty(10.0, n=100, target="sklearn")
+    {'alpha': 0.05}
+    >>> br.convert_penalty(0.5, n=100, source="sklearn", prior="ridge", likelihood="logistic")
+    {'lam': 2.0}
+    """
+    check_choice("source", source, LIBRARIES)
+    check_choice("target", target, LIBRARIES)
+    check_choice("prior", prior, [*_FIXED_RATIOS, "elastic_net"])
+    check_choice("likelihood", likelihood, ["gaussian", "logistic", "poisson"])
+    values = np.asarray(value, dtype=float)
+    positives = ("n", n), ("y_scale", y_scale), ("value", values.min()), ("value", values.max())
+    for name, number in positives:
+        check_positive(name, number)
+    if not 0 <= l1_ratio <= 1:
+        raise ValueError(f"l1_ratio must lie between 0 and 1, not {l1_ratio!r}.")
+    if source == target:
+        raise ValueError("Give source= or target=, such as target='sklearn': both are the same.")
+
+    facts = n, prior, likelihood, y_scale, standardize
+    (from_l1, from_l2), (to_l1, to_l2) = _weights(source, *facts), _weights(target, *facts)
+    ratio = _FIXED_RATIOS.get(prior, l1_ratio)
+    l1, l2 = ratio * from_l1 / to_l1, (1 - ratio) * from_l2 / to_l2
+    inverts = {"sklearn"} if likelihood == "logistic" else set()
+    strength = (l1 + l2) * (1 / values if source in inverts else values)
+    converted = 1 / strength if target in inverts else strength
+
+    name = "C" if target in inverts else {"sklearn": "alpha", "glmnet": "lambda"}.get(target, "lam")
+    arguments = {name: converted if converted.ndim else float(converted)}
+    if prior == "elastic_net" or target == "glmnet" or target in inverts:
+        arguments["alpha" if target == "glmnet" else "l1_ratio"] = l1 / (l1 + l2)
+    return arguments
+
+
+def _weights(
+    library: str, n: float, prior: str, likelihood: str, y_scale: float | None, standardize: bool
+) -> tuple[float, float]:
+    """Return (a, b), where the objective is deviance + strength · Σ (ρa|β| + (1 − ρ)bβ²)."""
+    gaussian = likelihood == "gaussian"
+
+    def scale_if(needed: bool) -> float:
+        if not (needed and gaussian):
+            return 1.0
+        if y_scale is None:
+            raise ValueError(f"The {prior} penalty of {library} depends on sd(y): give y_scale=.")
+        return y_scale
+
+    if library == "bayesreg":
+        return (scale_if(standardize), 0.5) if prior == "elastic_net" else (1.0, 1.0)
+    if library == "glmnet":
+        # It standardises y, and converts its λ back as is right for the lasso alone.
+        return 2 * n, n / scale_if(prior != "lasso")
+    sums_the_loss = likelihood == "logistic" or (gaussian and prior == "ridge")
+    return (2.0, 1.0) if sums_the_loss else (2 * n, n)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
 
-from bayesreg.arrays import Tensor
+from bayesreg.arrays import Floats, Indices, Tensor
 from bayesreg.data.rows import Rows
 from bayesreg.data.squares import reduce_squares, working_means
+from bayesreg.engines.pymc.linker import graph_lock, link
 from bayesreg.model import Model
 
 
@@ -32,10 +34,41 @@ class Written:
     scalars: dict[str, Tensor]
     scale: Tensor
 
+    @property
+    def coefficients(self) -> dict[str, Tensor]:
+        """The value variables of those of theta, theta_free and alpha that exist, in that order."""
+        values = {value.name: value for value in self.pymc.value_vars}
+        return {name: values[name] for name in ("theta", "theta_free", "alpha") if name in values}
+
+    def start(self, sigma: float) -> dict[Tensor, Floats]:
+        """Return a typical unconstrained value for each value variable but the coefficients'."""
+        pymc = self.pymc
+        others = [rv for rv in pymc.free_RVs if rv.name not in self.coefficients]
+        points = make_initial_point_expression(
+            free_rvs=others,
+            rvs_to_transforms=pymc.rvs_to_transforms,
+            initval_strategies={self.scalars.get("sigma"): np.float64(sigma)},
+            return_transformed=True,
+        )
+        return dict(zip(map(pymc.rvs_to_values.get, others), link([], points)(), strict=True))
+
+
+def assemble(model: Model, coefficients: Floats) -> tuple[Floats, Floats]:
+    """Turn [theta, theta_free, alpha], on the last axis, into the working β and intercept."""
+    beta = coefficients[..., _positions(model)]
+    intercept = coefficients[..., -1] if model.problem.fit_intercept else np.zeros(beta.shape[:-1])
+    return np.ascontiguousarray(beta), intercept
+
+
+def _positions(model: Model) -> Indices:
+    """Return the place of each working column in [theta, theta_free]."""
+    return np.argsort(np.argsort(~model.problem.penalised, kind="stable"))
+
 
 def build_model(model: Model) -> pm.Model:
     """Return the model as PyMC, with `beta` and `intercept` in the user's units."""
-    return write(model, summarise=not isinstance(model.problem.source, Rows)).pymc
+    with graph_lock:
+        return write(model, summarise=not isinstance(model.problem.source, Rows)).pymc
 
 
 def write(model: Model, summarise: bool) -> Written:
@@ -81,10 +114,10 @@ def _all_coefficients(model: Model, theta: Tensor) -> Tensor:
     penalised = model.problem.penalised
     if penalised.all():
         return theta if model.is_penalised else pt.zeros(0)
-    free = pm.Flat("theta_free", shape=np.count_nonzero(~penalised))
+    free = pm.Flat("theta_free", shape=int(np.sum(~penalised)))
     if theta is None:
         return free
-    return pt.concatenate([theta, free])[np.argsort(np.argsort(~penalised, kind="stable"))]
+    return pt.concatenate([theta, free])[_positions(model)]
 
 
 def _observe_rows(model: Model, beta: Tensor, alpha: Tensor, sigma: Tensor, shape: Tensor) -> None:

@@ -1,0 +1,109 @@
+"""The density that NUTS samples: the PyMC model's own, in whitened coordinates."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph import graph_replace
+
+from bayesreg.arrays import Floats, Tensor
+from bayesreg.engines import descent
+from bayesreg.engines.pymc.build import Written, write
+from bayesreg.engines.pymc.linker import graph_lock, link, stabilise
+from bayesreg.engines.pymc.whitening import by_factoring, by_spectrum, linearise, whiten
+from bayesreg.model import Model
+from bayesreg.priors import Normal
+from bayesreg.settings import Settings
+
+
+@dataclass(frozen=True)
+class Target:
+    """A log density of one unconstrained vector.
+
+    Attributes
+    ----------
+    centre : ndarray
+        A point to scatter the chains around.
+    places : list
+        The index of each variable in the vector.
+    scalars : tuple of str
+        The names of what `expand` returns after [theta, theta_free, alpha].
+    has_local_scales : bool
+        Whether each coefficient has a prior scale of its own.
+    """
+
+    centre: Floats
+    places: list[int | slice]
+    scalars: tuple[str, ...]
+    has_local_scales: bool
+    _density: Callable[..., tuple[Any, ...]]
+    _values: Callable[..., tuple[Any, ...]]
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        """Whiten the PyMC model of `model`."""
+        quadratic, sigma = _pilot(model)
+        with graph_lock:
+            written = write(model, summarise=True)
+            start = written.start(sigma)
+            z = {name: value.type(f"{name}_z") for name, value in written.coefficients.items()}
+            local = any(value.ndim for value in start)
+            values, log_jacobian = _whitened(quadratic, written, z, start, local)
+            substitutes = {written.coefficients[name]: value for name, value in values.items()}
+            density = graph_replace(written.pymc.logp(), substitutes, strict=False) + log_jacobian
+            density = stabilise(density)
+            start = {value: np.zeros(value.type.shape) for value in z.values()} | start
+            inputs = list(start)
+            scalars = written.pymc.replace_rvs_by_values(list(written.scalars.values()))
+            return cls(
+                np.hstack(list(start.values())),
+                _places([np.shape(point) for point in start.values()]),
+                tuple(written.scalars),
+                local,
+                link(inputs, [density, *pt.grad(density, inputs)], simplify=True),
+                link(inputs, [*values.values(), *scalars]),
+            )
+
+    def log_density(self, point: Floats) -> tuple[float, Floats]:
+        """Return the log density, up to a constant, and its gradient."""
+        value, *parts = self._density(*[point[place] for place in self.places])
+        gradient = np.empty(len(point))
+        for place, part in zip(self.places, parts, strict=True):
+            gradient[place] = part
+        return float(value), gradient
+
+    def expand(self, point: Floats) -> Floats:
+        """Return theta, theta_free, alpha and the scalars, joined."""
+        return np.hstack(self._values(*[point[place] for place in self.places]))
+
+
+def _pilot(model: Model) -> tuple[Model, float]:
+    """Return a least-squares stand-in for the likelihood, and a σ to start from."""
+    if model.likelihood.quadratic:
+        return model, model.problem.response_scale
+    ridge = Normal(tau=replace(model, prior=Normal()).tau_at(1.0))
+    pilot = descent.find_mode(replace(model, prior=ridge), Settings(seed=0, n_jobs=1))
+    return linearise(model, pilot), pilot.sigma
+
+
+def _whitened(
+    model: Model, written: Written, z: dict[str, Tensor], start: dict[Tensor, Floats], local: bool
+) -> tuple[dict[str, Tensor], Tensor]:
+    in_values = written.pymc.replace_rvs_by_values
+    [sigma] = in_values([pt.as_tensor(written.scalars.get("sigma", np.float64(model.sigma or 1)))])
+    if written.scale is None:
+        return whiten(model, z, sigma, None, by_factoring)
+    [scale] = in_values([written.scale * np.float64(math.sqrt(model.prior.unit_variance))])
+    if local:
+        return whiten(model, z, sigma, scale, by_factoring)
+    [profile] = link(list(start), [scale / sigma])(*start.values())
+    return whiten(model, z, sigma, scale, functools.partial(by_spectrum, profile=profile))
+
+
+def _places(shapes: list[tuple[int, ...]]) -> list[int | slice]:
+    ends = np.cumsum([math.prod(shape) for shape in shapes]).tolist()
+    return [slice(end - s[0], end) if s else end - 1 for s, end in zip(shapes, ends, strict=True)]

@@ -1,0 +1,164 @@
+"""The largest coefficients, which are the ones that a page has room for."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.arrays import Floats, Indices, Mask
+from bayesreg.fitted import Fit
+from bayesreg.posterior import Mode
+from bayesreg.report.page import Bar, Cell, Finding, Section, Stacked, Table
+from bayesreg.report.words import PROB, is_binary, join, outcome, span
+from bayesreg.summary import summarise
+from bayesreg.text import count, number, percent
+
+
+@dataclass(frozen=True)
+class Effects:
+    """A fit's summary, ranked by the effect of one standard deviation of each predictor.
+
+    Attributes
+    ----------
+    point, lower, upper : ndarray
+        Every coefficient and its interval, which for a mode has no width.
+    spread : ndarray
+        The standard deviation of each column.
+    order : ndarray of int
+        All coefficients, largest effect first.
+    """
+
+    fit: Fit
+    summary: pd.DataFrame
+    point: Floats
+    lower: Floats
+    upper: Floats
+    spread: Floats
+    order: Indices
+    room: int
+
+    @classmethod
+    def of(cls, fit: Fit, room: int, prob: float = PROB) -> Self:
+        """Rank a fit's coefficients, of which `room` will be shown."""
+        summary, point = summarise(fit, prob), fit.point[0]
+        lower, upper = (np.asarray(summary.get(end, point)) for end in ("lower", "upper"))
+        spread = np.sqrt(fit.data.source.moments(products=False).variance[:-1])
+        order = np.argsort(-np.abs(point) * spread, kind="stable")
+        return cls(fit, summary, point, lower, upper, spread, order, room)
+
+    @property
+    def shown(self) -> Indices:
+        """The coefficients that there is room for."""
+        return self.order[: self.room]
+
+    @property
+    def is_mode(self) -> bool:
+        """Whether the fit is a mode, which has no intervals."""
+        return isinstance(self.fit.estimate, Mode)
+
+    @property
+    def clear(self) -> Mask:
+        """Which intervals leave out zero. For a mode, which coefficients are not zero."""
+        return (self.lower > 0) | (self.upper < 0)
+
+    @property
+    def omission(self) -> str:
+        """A sentence about the coefficients that are not shown, if there are any."""
+        total = len(self.point)
+        return f"These are the {self.room} largest of {total:,} effects." * (total > self.room)
+
+    def estimate(self, j: int) -> Cell:
+        """Return one coefficient as a table's cell."""
+        text = number(self.point[j])
+        return text if self.is_mode else Stacked(text, span(self.lower[j], self.upper[j]))
+
+    def table(self) -> Table:
+        """Tabulate the largest effects, with a bar for each."""
+        ends = (
+            np.array([self.point, self.lower, self.upper])[:, self.shown] * self.spread[self.shown]
+        )
+        least, most = ends.min(initial=0.0), ends.max(initial=0.0)
+        # The margin keeps a dot at either end inside its cell.
+        zero, *places = (
+            np.round(4 + 92 * (v - least) / (most - least or 1), 1) for v in (0, *ends)
+        )
+        tones = np.where(self.clear, np.where(self.point > 0, "up", "down"), "unclear")
+        rows = [
+            [self.fit.names[j], Bar(zero, point, low, high, tones[j]), self.estimate(j)]
+            for j, point, low, high in zip(self.shown, *places, strict=True)
+        ]
+        estimate = "Mode" if self.is_mode else f"Mean and {percent(PROB)} interval"
+        return Table(
+            ["Predictor", "Effect of a typical change", f"{estimate}, per unit"],
+            rows,
+            "A typical change is one standard deviation, which makes predictors comparable. "
+            "Effects to the right of the line raise the prediction, and those to the left lower "
+            f"it. {'Grey intervals include zero.' * (not self.is_mode)} {self.omission}",
+            left=(0, 1),
+        )
+
+
+def effects_section(effects: Effects) -> Section:
+    """Show which predictors matter, and explain how to read one of them."""
+    uncertainty = (
+        "This fit gives the single most probable value of each effect, and no uncertainty."
+        if effects.is_mode
+        else f"Given the model, each effect lies in its interval with {percent(PROB)} probability."
+    )
+    return Section(
+        "What matters",
+        [
+            f"{_example(effects)} {uncertainty}",
+            effects.table(),
+            "These are associations, and not proof of cause. An effect near zero does not show "
+            "that a predictor is useless: it may overlap with others that share the credit.",
+        ],
+        _finding(effects),
+    )
+
+
+def _example(effects: Effects) -> str:
+    """Read the largest effect aloud."""
+    fit, j = effects.fit, effects.order[0]
+    encoder, beta = fit.data.encoder, effects.point[j]
+    column = encoder.inputs[encoder.groups[j]]
+    if (category := encoder.categories.get(column)) is None:
+        change = f"one more unit of {column}"
+    elif len(category.levels) == 2:
+        change = f"{column} being {category.levels[1]} and not {category.levels[0]}"
+    else:
+        change = f"the level {fit.names[j]}, against a baseline that all its levels share,"
+    if fit.specification.likelihood.has_noise:
+        result = f"{outcome(fit)} being {'higher' if beta > 0 else 'lower'} by {number(abs(beta))}"
+    else:
+        subject = "the odds of" if is_binary(fit) else "the expected"
+        with np.errstate(over="ignore"):
+            factor = f"exp({number(beta)}) = {np.exp(beta):.5g}"
+        result = f"{subject} {outcome(fit)} being multiplied by {factor}"
+    return f"With the other predictors held the same, {change} goes with {result}." * bool(beta)
+
+
+def _finding(effects: Effects) -> Finding:
+    fit, clear = effects.fit, effects.order[effects.clear[effects.order]]
+    if not len(clear):
+        if effects.is_mode:
+            return Finding("neutral", "No predictor is kept.", "Every effect is exactly zero.")
+        return Finding(
+            "neutral",
+            "No single predictor stands out.",
+            f"Every {percent(PROB)} interval includes zero. They may still predict well together.",
+        )
+    subject = f"the chance of {outcome(fit)}" if is_binary(fit) else outcome(fit)
+    directions = [
+        f"{word} with {join((fit.names[j] for j in members), 3)}"
+        for word, sign in (("rises", 1), ("falls", -1))
+        if len(members := clear[sign * effects.point[clear] > 0])
+    ]
+    verb = "is" if len(clear) == 1 else "are"
+    state = "not zero" if effects.is_mode else "clear"
+    return Finding(
+        "neutral",
+        f"{len(clear):,} of {count(len(effects.point), 'effect')} {verb} {state}.",
+        f"Other things being equal, {subject} {'; it '.join(directions)}.",
+    )

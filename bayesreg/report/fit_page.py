@@ -1,0 +1,88 @@
+"""A fit's report: its sections in order, and the verdict that they add up to."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from bayesreg.fitted import Fit
+from bayesreg.report.accuracy import accuracy_sections
+from bayesreg.report.charts import chart
+from bayesreg.report.classical import classical_section
+from bayesreg.report.effects import Effects, effects_section
+from bayesreg.report.model import model_section, provenance_section
+from bayesreg.report.overlap import overlap_section
+from bayesreg.report.page import Charts, Finding, Page, Section, Table
+from bayesreg.report.sampling import sampling_section
+from bayesreg.report.sensitivity import sensitivity_section
+from bayesreg.report.words import PROB, describe, join, outcome, span
+from bayesreg.text import count, number, percent, visible
+
+if TYPE_CHECKING:
+    from bayesreg.selection import Selection
+
+ROWS = 30
+"""The most coefficients in a table."""
+
+
+def fit_page(fit: Fit, selection: "Selection | None") -> Page:
+    """Work out everything that the report says."""
+    effects = Effects.of(fit, ROWS)
+    specification, settings = fit.specification, fit.settings
+    facts = {
+        "Prior": repr(specification.prior),
+        "Likelihood": repr(specification.likelihood),
+        "Method and engine": f"{settings.method}, {settings.engine}",
+    }
+    sections = [
+        effects_section(effects),
+        *([] if selection is None else [_selection_section(selection)]),
+        *accuracy_sections(fit),
+        model_section(effects),
+        classical_section(effects),
+        overlap_section(effects),
+        sensitivity_section(effects),
+        sampling_section(fit),
+        provenance_section(settings.seed, [fit], facts),
+    ]
+    return Page(
+        f"What predicts {outcome(fit)}?", describe(fit), _verdict(effects, sections), sections
+    )
+
+
+def _verdict(effects: Effects, sections: list[Section]) -> Finding:
+    tones = [section.finding.tone for section in sections if section.finding]
+    if "bad" in tones:
+        return Finding("bad", "Do not rely on this fit yet")
+    if cautions := tones.count("caution"):
+        return Finding("caution", f"This fit is usable, with {count(cautions, 'caution')}")
+    if effects.is_mode:
+        return Finding("neutral", "This fit gives best guesses, without their uncertainty")
+    return Finding("good", "This fit passed its checks")
+
+
+def _selection_section(selection: "Selection") -> Section:
+    size, summary = len(selection.selected), selection.model.summary(PROB)
+    finding = Finding(
+        "neutral",
+        f"A smaller model keeps {count(size, 'predictor')}.",
+        f"{'They are' if size > 1 else 'It is'} {join(selection.selected, 8)}." * bool(size),
+    )
+    labelled = replace(selection, ranking=tuple(map(visible, selection.ranking)))
+    figure = chart(
+        lambda figure: labelled.plot(figure.add_subplot()),
+        "What each predictor adds",
+        "Predictors are added best first, and judged on rows that the search had not seen. At "
+        "zero, the small model predicts as well as the full one.",
+        height=3.6,
+    )
+    shown = summary.head(ROWS)
+    table = Table(
+        ["Predictor", "Effect per unit", f"{percent(PROB)} interval"],
+        [
+            [str(name), number(r["mean"]), span(r["lower"], r["upper"])]
+            for name, r in shown.iterrows()
+        ],
+        "The small model. Each effect also carries those of the predictors that it stands in for."
+        + f" These are the first {ROWS} of {len(summary):,}." * (len(summary) > ROWS),
+    )
+    blocks = [selection.verdict, *selection.notes, Charts([figure]), table]
+    return Section("Which predictors are enough?", blocks, finding)

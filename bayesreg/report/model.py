@@ -1,0 +1,108 @@
+"""The sections that say what the model is, and how to make it again."""
+
+import platform
+from collections.abc import Iterable
+from dataclasses import astuple
+from importlib import metadata
+
+import numpy as np
+
+import bayesreg
+from bayesreg.fitted import Fit
+from bayesreg.report.effects import Effects
+from bayesreg.report.page import Equations, Section, Table
+from bayesreg.report.words import is_binary, join, outcome, parameter_table, spoken
+from bayesreg.text import number
+
+EQUATION_TERMS = 4
+_PRIORS = {
+    "ridge": "It expects many small effects, and pulls all of them towards zero.",
+    "lasso": "It expects most effects to be small, and pulls the weak ones close to zero.",
+    "elastic_net": "It pulls weak effects close to zero, and lets similar predictors share credit.",
+    "adaptive_lasso": "It pulls weak effects close to zero, and leaves strong ones nearly alone.",
+    "horseshoe": "It expects a few real effects, leaves those alone, and pulls the rest to zero.",
+    "flat": "It assumes nothing about the effects, so none is pulled towards zero.",
+}
+_LIKELIHOODS = {
+    "gaussian": "The total is the expected {}, and what is left over is bell-shaped noise.",
+    "student_t": "The total is the typical {}, and the noise around it allows for outliers.",
+    "logistic": "The total is turned into the chance of {}.",
+    "poisson": "The total is the logarithm of the expected count of {}.",
+    "negative_binomial": "The total is the logarithm of the expected count of {}, and the counts "
+    "may vary more than chance alone would make them.",
+}
+
+
+def model_section(effects: Effects) -> Section:
+    """State the model in words and as an equation."""
+    fit = effects.fit
+    prior, likelihood = fit.specification.prior, fit.specification.likelihood
+    response = fit.data.response
+    lines = [
+        (
+            "Response",
+            f"{likelihood.formula}, where y is {f'1 if {outcome(fit)}' if is_binary(fit) else response}",
+        ),
+        ("Total", _equation(effects)),
+        ("Prior", prior.formula),
+    ]
+    if (hyperprior := fit.model.hyperprior) is not None:
+        arguments = ", ".join(map(number, astuple(hyperprior)))  # type: ignore[call-overload]
+        lines.append(("Strength", f"τ ~ {type(hyperprior).__name__}({arguments})"))
+    if fit.model.sigma is None:
+        lines.append(("Noise", "p(σ) ∝ 1/σ"))
+    return Section(
+        "The model",
+        [
+            "The model multiplies each predictor by its effect and adds up the results. "
+            + _LIKELIHOODS.get(likelihood.name, "").format(outcome(fit)),
+            f"The prior is what the model assumes before it sees the data. Here it is the "
+            f"{spoken(prior.name)} prior. {_PRIORS.get(prior.name, '')} {' '.join(_details(effects))}",
+            Equations(lines),
+            parameter_table(fit),
+        ],
+    )
+
+
+def _details(effects: Effects) -> Iterable[str]:
+    fit = effects.fit
+    specification, prior = fit.specification, fit.specification.prior
+    if fit.model.is_penalised:
+        if fit.model.hyperprior is not None:
+            yield "The data decided how hard it pulls."
+        elif effects.is_mode and prior.lam is None and not isinstance(prior.tau, int | float):
+            yield "Cross-validation decided how hard it pulls."
+        else:
+            yield "How hard it pulls was fixed in advance."
+        if specification.standardize:
+            yield "It applies to standardised predictors, so their units do not matter."
+        if len(spared := np.flatnonzero(fit.data.factor == 0)):
+            yield f"It does not apply to {join(fit.names[j] for j in spared)}."
+    if fit.data.rows.weights is not None:
+        yield "Each row counts as many times as its weight."
+
+
+def _equation(effects: Effects) -> str:
+    fit, point = effects.fit, effects.point
+    largest = [j for j in effects.order if point[j]]
+    terms = [number(fit.point[1])] * fit.specification.fit_intercept + [
+        f"{'+' if point[j] > 0 else '−'} {number(abs(point[j]))} × {fit.names[j]}"
+        for j in largest[:EQUATION_TERMS]
+    ]
+    if len(largest) > EQUATION_TERMS:
+        terms.append(f"+ … ({len(largest) - EQUATION_TERMS:,} more)")
+    if fit.data.rows.offset is not None:
+        terms.append("+ offset")
+    return f"η = {' '.join(terms).removeprefix('+ ') or 0}"
+
+
+def provenance_section(seed: int, fits: Iterable[Fit], facts: dict[str, str]) -> Section:
+    """List the seed, other facts, and the versions of the software."""
+    libraries = ["numpy", "scipy", "numba", "scikit-learn", "pandas", "arviz", "matplotlib"]
+    if any(fit.settings.engine == "pymc" for fit in fits):
+        libraries += ["pymc", "nutpie"]
+    versions = {"bayesreg": bayesreg.__version__, "Python": platform.python_version()}
+    versions |= {name: metadata.version(name) for name in libraries}
+    listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+    rows = [["Seed", str(seed)], *map(list, facts.items()), ["Report made with", listed]]
+    return Section("Seed and versions", [Table(["Item", "Value"], rows, left=(0, 1))])

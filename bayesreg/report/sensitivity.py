@@ -1,0 +1,94 @@
+"""The section on how much the conclusions owe to the prior, found by fitting again."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from bayesreg import fitting
+from bayesreg.arrays import Floats
+from bayesreg.diagnostics import diagnose
+from bayesreg.engines.descent import find_mode
+from bayesreg.model import Model
+from bayesreg.posterior import Mode
+from bayesreg.report.effects import Effects
+from bayesreg.report.page import Finding, Section, Table
+from bayesreg.report.words import join
+from bayesreg.text import number
+
+TITLE = "Does the prior matter?"
+ROWS = 10
+CHAINS, DRAWS = 2, 250
+"""A short run is enough to see a shift of one posterior standard deviation."""
+
+
+class Refit(NamedTuple):
+    """Some coefficients under another prior, and their Monte Carlo errors."""
+
+    point: Floats
+    error: Floats
+
+
+def sensitivity_section(effects: Effects) -> Section:
+    """Refit with the prior half and twice as wide, and compare the largest effects."""
+    fit, shown = effects.fit, effects.shown[:ROWS]
+    if not fit.model.is_penalised:
+        return Section(TITLE, ["No effect is pulled towards zero, so there is no prior to vary."])
+    tighter, looser = (_refit(effects, _rescaled(effects, width)) for width in (0.5, 2.0))
+    point = effects.point[shown]
+    if effects.is_mode:
+        yardstick, rule = np.abs(point) / 2, "by more than half of its size"
+    else:
+        yardstick = effects.summary["sd"].to_numpy()[shown]
+        rule = "by more than its own uncertainty (one standard deviation)"
+    moves = np.array([np.abs(refit.point - point) - 2 * refit.error for refit in (tighter, looser)])
+    sensitive = moves.max(axis=0) > yardstick
+    rows = [
+        [fit.names[j], *map(number, values), Finding("caution", "moves") if moved else "steady"]
+        for j, moved, *values in zip(
+            shown, sensitive, tighter.point, point, looser.point, strict=True
+        )
+    ]
+    noise = " The refits are short simulations, whose noise is allowed for." * bool(
+        tighter.error.any()
+    )
+    blocks = [
+        "The model was fitted twice more, with a prior half as wide and twice as wide as the one "
+        "in use. An effect that stays put rests on the data, and one that moves rests partly on "
+        "the prior.",
+        Table(
+            ["Predictor", "Tighter prior", "This fit", "Looser prior", ""],
+            rows,
+            f"The largest effects, per unit. An effect moves if it changes {rule}.{noise}",
+        ),
+    ]
+    if sensitive.any():
+        names = join((fit.names[j] for j in shown[sensitive]), 3)
+        text = f"A tighter or looser prior would noticeably change the effect of {names}."
+        return Section(TITLE, blocks, Finding("caution", "The prior matters.", text))
+    text = "A prior half or twice as wide changes the largest effects little."
+    return Section(TITLE, blocks, Finding("good", "The prior's width is not decisive.", text))
+
+
+def _rescaled(effects: Effects, width: float) -> Model:
+    """Return the model with τ held at `width` times its fitted value."""
+    fit, model = effects.fit, effects.fit.model
+    prior, estimate = model.prior, fit.estimate
+    if prior.lam is not None:
+        return model.with_lam(prior.lam / width ** (1 if prior.tau_follows_sigma else 2))
+    is_learned = not isinstance(estimate, Mode) and "tau" in estimate.scalars
+    tau = np.median(estimate.scalars["tau"]) if is_learned else model.tau_at(fit.sigma)  # type: ignore[union-attr]
+    return replace(model, prior=clone(prior).set_params(tau=float(width * tau)))
+
+
+def _refit(effects: Effects, model: Model) -> Refit:
+    shown = effects.shown[:ROWS]
+    settings = replace(effects.fit.settings, engine="native", max_iter=None)
+    if effects.is_mode:
+        return Refit(find_mode(model, settings).beta[shown], np.zeros(len(shown)))
+    short = replace(settings, chains=CHAINS, draws=DRAWS, tune=DRAWS, check_convergence=False)
+    posterior = fitting.sample(model, short)
+    draws = posterior.beta[..., shown]
+    error = np.nan_to_num(draws.std(axis=(0, 1)) / np.sqrt(diagnose(draws).ess_bulk))
+    return Refit(posterior.mean[0][shown], error * (posterior.exact_mean is None))

@@ -1,0 +1,141 @@
+"""A fit in plain words, for the report, the notebook and the terminal alike."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bayesreg.diagnostics import MAX_R_HAT, MIN_ESS
+from bayesreg.fitted import Fit
+from bayesreg.posterior import Mode
+from bayesreg.report.page import Finding, Table
+from bayesreg.text import count, number, percent
+
+PROB = 0.9
+"""The probability of the intervals in a report."""
+
+_TITLES = {"student_t": "robust", "gaussian": "linear", "poisson": "Poisson"}
+_PARAMETERS = {
+    "intercept": "Intercept",
+    "sigma": "Noise scale σ",
+    "tau": "Prior scale τ",
+    "lam": "Penalty λ",
+    "nu": "Tail weight ν",
+    "phi": "Dispersion φ",
+}
+
+
+def spoken(name: str) -> str:
+    """Return an option's string as words."""
+    return name.replace("_", " ")
+
+
+def parameter_name(name: str) -> str:
+    """Return the label of a parameter that is no coefficient."""
+    return _PARAMETERS.get(name, name)
+
+
+def join(items: Iterable[object], limit: int = 5) -> str:
+    """List the first few items in a sentence, and count the rest."""
+    words = [str(item) for item in items]
+    if len(words) > limit + 1:
+        words[limit:] = [f"{len(words) - limit:,} others"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def span(low: float, high: float) -> str:
+    """Write an interval."""
+    return f"{number(low)} to {number(high)}"
+
+
+def is_binary(fit: Fit) -> bool:
+    """Say whether the response has two classes."""
+    return fit.specification.likelihood.support == (0.0, 1.0)
+
+
+def outcome(fit: Fit) -> str:
+    """Name the response, or for two classes the event whose chance is modelled."""
+    event = (fit.data.classes or (0, 1))[1]
+    return f"{fit.data.response} = {event}" if is_binary(fit) else fit.data.response
+
+
+def describe(fit: Fit) -> str:
+    """Say in one sentence what was fitted to what."""
+    prior, likelihood = fit.specification.prior.name, fit.specification.likelihood.name
+    method = "Most probable (MAP)" if isinstance(fit.estimate, Mode) else "Bayesian"
+    inputs, columns = len(fit.data.encoder.inputs), len(fit.names)
+    return (
+        f"{method} {_TITLES.get(likelihood, spoken(likelihood))} regression of {outcome(fit)} with "
+        f"the {spoken(prior)} prior, from {count(fit.data.source.shape[0], 'row')} and "
+        f"{count(inputs, 'predictor')}{f' ({columns:,} coefficients)' * (columns != inputs)}."
+    )
+
+
+def convergence(fit: Fit) -> Finding:
+    """Say whether the computation can be trusted."""
+    estimate = fit.estimate
+    if isinstance(estimate, Mode):
+        if estimate.converged:
+            return Finding("good", "The computation is sound.", "The optimiser reached its answer.")
+        return Finding("bad", "The optimiser stopped early.", "The estimates are not exact.")
+    if divergences := int(np.sum(estimate.stats.get("diverging", 0))):
+        return Finding(
+            "bad",
+            "The sampler ran into trouble.",
+            f"It diverged in {count(divergences, 'draw')}, so it may have missed plausible values. "
+            "Fit again with the native engine.",
+        )
+    draws = count(np.prod(estimate.beta.shape[:2]), "draw")
+    if estimate.sampler == "exact":
+        if np.prod(estimate.beta.shape[:2]) < MIN_ESS:
+            return Finding("caution", "The intervals are rough.", f"They rest on only {draws}.")
+        return Finding(
+            "good", "The computation is sound.", f"Its {draws} are exact and independent."
+        )
+    found = estimate.diagnostics
+    if failing := int(found.failing.sum()):
+        labels = np.array([*fit.names, *map(parameter_name, estimate.scalars)], dtype=object)
+        return Finding(
+            "bad",
+            "The computation has not settled.",
+            f"The simulation is too short for {join(labels[np.argsort(-found.shortfall)[:failing]], 3)}"
+            ", so another run could give other numbers. Fit again with more draws.",
+        )
+    return Finding(
+        "good",
+        "The computation is sound.",
+        f"Every parameter has R-hat ≤ {MAX_R_HAT} and an effective sample of {MIN_ESS} or more, "
+        f"from {draws}.",
+    )
+
+
+def parameters(fit: Fit, prob: float = PROB) -> dict[str, dict[str, float]]:
+    """Return the estimate of each parameter that is no coefficient, with any interval."""
+    specification, estimate = fit.specification, fit.estimate
+    likelihood, shape = specification.likelihood, specification.likelihood.fixed_shape
+    points = {
+        "intercept": fit.point[1] if specification.fit_intercept else None,
+        "sigma": fit.sigma if likelihood.has_noise else None,
+        "lam": fit.lam or None,
+    }
+    if likelihood.shape_name:
+        points[likelihood.shape_name] = estimate.shape if isinstance(estimate, Mode) else shape
+    found = {name: {"estimate": float(v)} for name, v in points.items() if v is not None}
+    for name, draws in {} if isinstance(estimate, Mode) else estimate.scalars.items():
+        lower, median, upper = np.quantile(draws, [(1 - prob) / 2, 0.5, (1 + prob) / 2]).tolist()
+        found.setdefault(name, {"estimate": median}).update(lower=lower, upper=upper)
+    return found
+
+
+def parameter_table(fit: Fit, prob: float = PROB) -> Table:
+    """Tabulate `parameters`."""
+    rows = [
+        [
+            parameter_name(name),
+            number(found["estimate"]),
+            span(found["lower"], found["upper"]) if "lower" in found else "fixed",
+        ]
+        for name, found in parameters(fit, prob).items()
+    ]
+    width = 2 if isinstance(fit.estimate, Mode) else 3
+    header = ["Parameter", "Estimate", f"{percent(prob)} interval"]
+    return Table(header[:width], [row[:width] for row in rows])

@@ -120,7 +120,7 @@ class _Pointwise(BackendArray):
     source: Indices
     make: Callable[..., Floats]
     shape: tuple[int, int, int]
-    dtype: Any = np.dtype(float)
+    dtype = np.dtype(float)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         return indexing.explicit_indexing_adapter(

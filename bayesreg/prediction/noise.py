@@ -15,7 +15,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def row_streams(x: Matrix, offset: Floats | None) -> Streams:
-    """Number each row's random stream by a hash of its values.
+    """Choose each row's random stream by a hash of its values.
 
     Identical rows are separate observations, so each repeat takes the next stream. Sharing one
     would make their noise identical, and overstate the spread of any total.

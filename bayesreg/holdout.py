@@ -1,0 +1,103 @@
+"""Fitting a model again without some of its data, and scoring what was left out.
+
+What is left out is a weight for each row, since a row of weight 3 is three observations.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesreg import fitting
+from bayesreg.arrays import Floats, Indices, Mask
+from bayesreg.data.rows import Rows
+from bayesreg.fitted import Draws, pool
+from bayesreg.likelihoods import Likelihood
+from bayesreg.model import Model
+from bayesreg.prediction.blocks import map_blocks
+from bayesreg.propriety import check_model
+from bayesreg.settings import Settings
+
+
+def without(model: Model, held: Floats) -> Model:
+    """Return the model, under the same prior, with these weights taken from its rows."""
+    rows = model.problem.rows
+    left = rows.w - held
+    kept: Mask = left > 1e-12 * rows.w
+    if rows.weights is None:
+        return model.take(kept)
+    return model.with_rows(replace(rows, weights=left).take(kept))
+
+
+def removable(model: Model, held: Floats) -> Floats:
+    """Return as much of `held` as can go while the posterior stays proper.
+
+    For example, the only row of an unpenalised category's level must stay.
+    """
+    gone = np.zeros_like(held)
+    pending: list[Indices] = [np.flatnonzero(held)]
+    while pending:
+        rows, trial = pending.pop(), gone.copy()
+        trial[rows] = held[rows]
+        if _is_proper(model, trial):
+            gone = trial
+        elif len(rows) > 1:
+            pending += np.array_split(rows, 2)
+    return gone
+
+
+def _is_proper(model: Model, held: Floats) -> bool:
+    rest = without(model, held)
+    if not len(rest.problem.rows.y):
+        return False
+    try:
+        check_model(rest, "sample")
+    except ValueError:
+        return False
+    return True
+
+
+def refit(model: Model, settings: Settings, number: int, draws: int) -> Draws:
+    """Return about `draws` draws from the native engine, with a seed of their own for `number`.
+
+    The run has a fixed length. Predictions mix far faster than the slowest coefficient, which is
+    what a first fit waits for.
+    """
+    seed = int(np.random.SeedSequence([settings.seed, number]).generate_state(1)[0])
+    short = Settings(
+        seed, draws=draws // 2, chains=2, check_convergence=False, n_jobs=settings.n_jobs
+    )
+    return pool(fitting.sample(model, short), model)
+
+
+def log_predictive(likelihood: Likelihood, rows: Rows, draws: Draws) -> Floats:
+    """Return the log of each row's density, averaged over the draws."""
+
+    def average(eta: Floats, part: slice) -> Floats:
+        return log_mean_exp(log_densities(likelihood, rows.y[part], eta, draws))
+
+    return map_blocks(average, rows.x, rows.offset, draws)
+
+
+def log_densities(likelihood: Likelihood, y: Floats, eta: Floats, draws: Draws) -> Floats:
+    """Return the log density of each y under each draw, given η of shape (row, draw)."""
+    with np.errstate(over="ignore"):
+        return likelihood.log_density(y[:, None], eta, draws.sigma, compact(draws.shape))
+
+
+def compact(values: Floats) -> Floats:
+    """Return a constant array as one value, so that what depends on it is computed once."""
+    return values if np.ptp(values) else values[:1]
+
+
+def log_mean_exp(values: Floats) -> Floats:
+    """Return the log of the mean of each row's exponentials."""
+    peak = np.nan_to_num(values.max(axis=1, keepdims=True))
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(values - peak).mean(axis=1)) + peak[:, 0]
+
+
+def total_and_error(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the weighted sum of observations along the last axis, and its standard error."""
+    total = values @ weights
+    deviations = values - np.asarray(total / weights.sum())[..., None]
+    return total, np.sqrt(deviations**2 @ weights)

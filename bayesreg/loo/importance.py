@@ -1,0 +1,129 @@
+"""Leave-one-out by importance sampling, which reweights the draws of the fit at hand.
+
+ArviZ smooths one row at a time, at a fixed cost. With many rows nearly all have almost equal
+weights, which smoothing would not change. So a first pass, over fewer draws, finds the others.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from bayesreg.arrays import Floats, Mask
+from bayesreg.data.rows import Rows
+from bayesreg.fitted import Draws, Fit
+from bayesreg.holdout import log_densities, log_mean_exp
+from bayesreg.loo.scores import Scores, weighted_scores
+from bayesreg.prediction.blocks import map_blocks, thin
+
+MAX_DRAWS = 4000
+MIN_DRAWS = 100
+"""Fewer draws than this have too short a tail to judge the weights by."""
+SMOOTHED_ROWS = 1000
+"""At least this many rows are smoothed: those whose weights are the most uneven."""
+EVEN_WEIGHTS = 0.8
+"""Weights whose effective size is above this share of the draws need no smoothing."""
+_FIRST_PASS_FLOATS = 2**23
+_FIRST_PASS_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Reweighting:
+    """The outcome of importance sampling.
+
+    Attributes
+    ----------
+    fitted : ndarray
+        The log predictive density of each y with nothing left out.
+    pareto_k : ndarray
+        The tail shape of each row's weights. It is NaN where they needed no smoothing.
+    draws, first_pass_draws : int
+        The draws behind the rows that were smoothed, and behind the rest.
+    """
+
+    scores: Scores
+    fitted: Floats
+    pareto_k: Floats
+    draws: int
+    first_pass_draws: int
+
+    @property
+    def good_k(self) -> float:
+        """ArviZ's limit on k for this many draws."""
+        return min(1 - 1 / math.log10(self.draws), 0.7)
+
+    @property
+    def unreliable(self) -> Mask:
+        """The rows whose weights cannot be trusted."""
+        return self.pareto_k > self.good_k
+
+
+def left_out(rows: Rows) -> Floats:
+    """Return the weight that leaving out one observation takes from each row."""
+    return np.minimum(rows.w, 1.0)
+
+
+def reweight(fit: Fit) -> Reweighting:
+    """Estimate every row's leave-one-out scores from the fit's own draws."""
+    draws, n = fit.draws("Leave-one-out"), len(fit.data.rows.y)
+    if len(draws.sigma) < MIN_DRAWS:
+        raise ValueError(
+            f"Leave-one-out needs at least {MIN_DRAWS} draws, and the fit has {len(draws.sigma)}. "
+            "Fit again with more."
+        )
+    full = few = draws if len(draws.sigma) <= MAX_DRAWS else thin(draws, MAX_DRAWS, fit.point)
+    table, uneven = np.empty((n, 7)), np.arange(n)
+    if n > SMOOTHED_ROWS:
+        few = thin(full, max(_FIRST_PASS_DRAWS, _FIRST_PASS_FLOATS // (8 * n)), fit.point)
+        table = _score(fit, fit.data.rows, few, None)
+        evenness = np.nan_to_num(table[:, 6])
+        uneven = np.argsort(evenness)[: max(SMOOTHED_ROWS, np.sum(evenness < EVEN_WEIGHTS))]
+    table[uneven] = _score(fit, fit.data.rows.take(uneven), full, _efficiency(fit, full))
+    scores = Scores(*table[:, :4].T)
+    return Reweighting(scores, table[:, 4], table[:, 5], len(full.sigma), len(few.sigma))
+
+
+def _efficiency(fit: Fit, draws: Draws) -> float:
+    """Return the mean effective sample size for each draw, which sets the length of the tail."""
+    posterior = fit.posterior("Leave-one-out")
+    if posterior.sampler == "exact" or not np.any(posterior.diagnostics.ess_bulk > 0):
+        return 1.0
+    return float(np.clip(np.nanmean(posterior.diagnostics.ess_bulk) / len(draws.sigma), 0.1, 1))
+
+
+def _score(fit: Fit, rows: Rows, draws: Draws, efficiency: float | None) -> Floats:
+    """Return `Scores`' columns, then the fitted density, k and the weights' evenness.
+
+    The weights are smoothed if the draws' `efficiency` is given.
+    """
+    likelihood, share, count = fit.specification.likelihood, left_out(rows), len(draws.sigma)
+
+    def block(eta: Floats, part: slice) -> Floats:
+        log_density = np.maximum(log_densities(likelihood, rows.y[part], eta, draws), -1e300)
+        removed = share[part, None] * log_density
+        log_weights = -removed - (log_mean_exp(-removed) + math.log(count))[:, None]
+        evenness = np.exp(-log_mean_exp(2 * log_weights)) / count**2
+        pareto_k = np.full(len(eta), np.nan)
+        if efficiency is not None:
+            # ArviZ cannot fit a tail to weights that are all the same.
+            for i in np.flatnonzero(np.ptp(removed, axis=1) > 1e-10):
+                log_weights[i], pareto_k[i] = _smooth(removed[i], log_weights[i], efficiency)
+        scores = weighted_scores(likelihood, rows.y[part], eta, draws, log_density, log_weights)
+        return np.column_stack([scores, log_mean_exp(log_density), pareto_k, evenness])
+
+    threads = fit.settings.threads if efficiency is None else 1
+    return map_blocks(block, rows.x, rows.offset, draws, threads, "Leaving one out")
+
+
+def _smooth(removed: Floats, raw: Floats, efficiency: float) -> tuple[Floats, float]:
+    """Return one row's Pareto-smoothed log weights, and k."""
+    try:
+        with np.errstate(all="ignore"):
+            smoothed, k = array_stats.psislw(removed, r_eff=efficiency)
+    except ValueError:
+        k = math.nan
+    if not (np.isfinite(k) and np.isfinite(smoothed).all()):
+        # No tail can be fitted if it is flat, which is harmless, or if a few draws hold all of it.
+        return raw, math.inf if np.exp(raw.max()) * len(raw) > 10 else math.nan
+    return smoothed, float(k)

@@ -146,8 +146,8 @@ class Encoder:
             return table
         if not self.origin or table.shape[1] != len(self.origin):
             raise ValueError(
-                f"X has {table.shape[1]} features, but the model is expecting "
-                f"{len(self.origin or self.inputs)} features as input."
+                f"X has {table.shape[1]} features, but bayesreg is expecting "
+                f"{len(self.origin or self.inputs)} features as input, as in the fit."
             )
         positions = np.flatnonzero(np.isin(self.origin, self.inputs))
         return table.iloc[:, positions] if is_frame(table) else table[:, positions]

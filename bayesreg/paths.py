@@ -13,7 +13,7 @@ from bayesreg.data.frames import is_dask
 from bayesreg.data.intake import irreducible, read_dataset
 from bayesreg.engines.descent.convex import unit_penalty
 from bayesreg.engines.descent.freedom import degrees_of_freedom
-from bayesreg.engines.descent.joint import is_direct
+from bayesreg.engines.descent.joint import is_direct, refuse_collapse
 from bayesreg.engines.descent.trace import TOLERANCE, Trace, Tracer
 from bayesreg.engines.tuning.curve import FOLDS, CrossValidation, cross_validate
 from bayesreg.errors import check_choice, check_count, check_positive
@@ -165,7 +165,7 @@ class Path:
 
     def _trace(self) -> Trace:
         working = self._model.problem.to_working(self.coef, self.intercept)
-        return Trace(*working, *self._nuisance, np.ones(len(self.lams), bool))
+        return Trace.of(*working, *self._nuisance)
 
 
 def path(
@@ -324,6 +324,8 @@ def follow(tracer: Tracer, lams: Floats) -> Trace:
     order = np.argsort(-lams, kind="stable")
     with Progress("Following the path") as progress:
         trace = tracer.follow(lams[order], lambda done: progress.update(done, len(lams)))
+    if trace.collapsed.any():
+        raise refuse_collapse(tracer.model)
     if missed := np.count_nonzero(~trace.converged):
         fitting.warn_unconverged(
             f"The optimiser stopped short of the mode at {missed} of {len(lams)} penalties, from "

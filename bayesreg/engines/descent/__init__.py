@@ -2,7 +2,7 @@
 
 from bayesreg.engines.descent.closed_form import ridge_mode
 from bayesreg.engines.descent.convex import Convex
-from bayesreg.engines.descent.joint import Ascent
+from bayesreg.engines.descent.joint import Ascent, refuse_collapse
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.model import Model
 from bayesreg.posterior import Mode
@@ -19,6 +19,8 @@ def find_mode(model: Model, settings: Settings) -> Mode:
     convex = Convex(model, 0.0, settings.max_iter)
     ascent = Ascent(convex)
     peak = ascent.climb(model, convex.solve(penalty_at(model, ascent.family.sigma)))
+    if peak.collapsed:
+        raise refuse_collapse(model)
     details = {"sigma": peak.sigma, "shape": peak.shape, "converged": peak.converged}
     iterations = max(convex.solver.iterations, 1)
     return model.mode(peak.beta, peak.intercept, iterations=iterations, **details)

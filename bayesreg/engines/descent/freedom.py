@@ -41,7 +41,7 @@ def degrees_of_freedom(model: Model, lams: Floats, trace: Trace) -> Floats:
     packed, found = Packed.of(matrix), np.zeros(len(lams))
     for k, face in enumerate(faces):
         eta = matrix @ trace.beta[k] + (trace.intercept[k] - centre @ trace.beta[k]) + rows.shift
-        family = Family(model.likelihood, np.nan_to_num(trace.sigma[k], nan=1.0), trace.shape[k])
+        family = Family(model.likelihood, trace.sigma[k], trace.shape[k])
         h = curvature(family, rows.y, rows.w.copy(), eta)
         hessian = WeightedColumns.of(matrix, packed, h, problem.fit_intercept)
         found[k] = _from_columns(hessian, face, lams[k] * l2[face], problem.fit_intercept)

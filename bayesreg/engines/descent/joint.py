@@ -1,6 +1,6 @@
 """The joint mode of β, σ and the likelihood's shape, by ascent from the convex solution.
 
-Each round maximises over σ and the shape, bounds the log prior below by its tangent penalty, and
+Each round improves σ and the shape, bounds the log prior below by its tangent penalty, and
 improves β under that bound. No step lowers the density.
 """
 
@@ -30,13 +30,23 @@ _compile = functools.cache(kernel)
 
 
 class Peak(NamedTuple):
-    """A joint mode, in working units."""
+    """A joint mode, in working units. It has collapsed if it calls all unfitted rows outliers."""
 
     beta: Floats
     intercept: float
     sigma: float
     shape: float
     converged: bool
+    collapsed: bool
+
+
+def refuse_collapse(model: Model) -> ValueError:
+    """Return the error for a climb that ended with σ at its floor and nothing explained."""
+    return ValueError(
+        f"With {model.problem.p:,} columns for {model.problem.n:g} rows, the {model.likelihood.name} "
+        "likelihood has no useful mode at this penalty: the density rises as σ falls to zero and "
+        "the rows are called outliers. Fix sigma=, or use method='sample'."
+    )
 
 
 def is_direct(model: Model) -> bool:
@@ -83,7 +93,17 @@ class Ascent:
 
     def _peak(self, found: Solutions, converged: bool) -> Peak:
         _, sigma, shape = self.family
-        return Peak(found.beta[0], float(found.intercept[0]), sigma, shape, bool(converged))
+        beta, intercept = found.beta[0], float(found.intercept[0])
+        return Peak(beta, intercept, sigma, shape, bool(converged), self._has_collapsed(beta))
+
+    def _has_collapsed(self, beta: Floats) -> bool:
+        """Say whether σ has fallen to nothing, though no more rows are fitted than any β could."""
+        model, sigma = self._convex.model, self.family.sigma
+        if model.likelihood.convex or model.sigma is not None or sigma > 1e-5 * self._scale:
+            return False
+        response = self._convex.solver.response  # type: ignore[attr-defined]
+        fitted = np.abs(response.y - response.eta) < 1e3 * sigma
+        return bool(fitted.sum() <= max(np.count_nonzero(beta) + 1, len(fitted) / 2) < len(fitted))
 
     def _improve(self, model: Model, beta: Floats, goal: Goal) -> Solutions:
         sigma, l1, l2 = self.family.sigma, np.zeros(len(beta)), np.zeros(len(beta))
@@ -102,7 +122,7 @@ class Ascent:
                 return
 
     def _adjust(self, model: Model, beta: Floats) -> float:
-        """Maximise over σ and then the shape, and return the larger change of their logarithms."""
+        """Improve σ and then the shape, and return the larger change of their logarithms."""
         before = self.family
         if model.sigma is None:
             log_prior = _log_prior(model, beta)
@@ -111,7 +131,7 @@ class Ascent:
                 own = -math.log(sigma) - 0.5 * model.noise_floor / sigma**2
                 return own + log_prior(sigma) + self._log_likelihood(before._replace(sigma=sigma))
 
-            best = _maximise(in_sigma, before.sigma, _LEAST_SIGMA * self._scale)
+            best = _step_up(in_sigma, before.sigma, _LEAST_SIGMA * self._scale)
             self.family = before._replace(sigma=best)
         if model.likelihood.fixed_shape is None:
             density = model.likelihood.shape_prior.log_density  # type: ignore[union-attr]
@@ -120,7 +140,7 @@ class Ascent:
                 own = log_hyperprior(density, math.log(shape)) - math.log(shape)
                 return own + self._log_likelihood(self.family._replace(shape=shape))
 
-            best = _maximise(in_shape, before.shape, max(density.lower, 1e-12))
+            best = _step_up(in_shape, before.shape, max(density.lower, 1e-12))
             self.family = self.family._replace(shape=best)
         ratios = self.family.sigma / before.sigma, self.family.shape / before.shape
         return max(abs(math.log(ratio)) for ratio in ratios)
@@ -145,22 +165,17 @@ def _log_prior(model: Model, beta: Floats) -> Callable[[float], float]:
     return log_prior
 
 
-def _maximise(f: Callable[[float], float], x: float, least: float) -> float:
-    """Climb a smooth function of x ≥ least, by Newton's method in log x.
+def _step_up(f: Callable[[float], float], x: float, least: float) -> float:
+    """Raise a smooth function of x ≥ least, by one Newton step in log x.
 
     A search on values alone would find only half the digits. Differences find nearly all.
     """
-    for _ in range(100):
-        far_left, left, here, right, far_right = (
-            f(x * math.exp(k * _SPACING)) for k in range(-2, 3)
-        )
-        slope = (8 * (right - left) - (far_right - far_left)) / (12 * _SPACING)
-        bend = (2 * here - left - right) / _SPACING**2
-        step = slope / max(bend, abs(slope) / 2, 1e-300)
-        step = max(step, math.log(least / x))
-        while abs(step) > 1e-4 and not f(x * math.exp(step)) >= here:
-            step /= 2
-        x = max(x * math.exp(step), least)
-        if not abs(step) > 1e-6:
-            break
-    return x
+    left, here, right = f(x * math.exp(-_SPACING)), f(x), f(x * math.exp(_SPACING))
+    slope, bend = (right - left) / (2 * _SPACING), (2 * here - left - right) / _SPACING**2
+    if abs(slope) < 1e-4 * bend:
+        wide = f(x * math.exp(2 * _SPACING)) - f(x * math.exp(-2 * _SPACING))
+        slope += (slope - wide / (4 * _SPACING)) / 3
+    step = max(slope / max(bend, abs(slope) / 2, 1e-300), math.log(least / x))
+    while abs(step) > 1e-2 and not f(x * math.exp(step)) >= here:
+        step /= 2
+    return max(x * math.exp(step), least)

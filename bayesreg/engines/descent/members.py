@@ -146,7 +146,7 @@ def count_calling(c: Coordinates, size: int, cut: float, floor: float) -> int:
 
 
 @kernel
-def admit(d: Design, q: Quadratic, c: Coordinates, cut: float, floor: float) -> None:
+def admit(d: Design, q: Quadratic, c: Coordinates, score: Floats, cut: float, floor: float) -> None:
     """Add the columns whose gradient exceeds `cut` times a, or the strongest if they are many."""
     first = size = q.state[MEMBERS]
     wanted = min(max(32, q.state[FACE]), len(q.gram) - size)
@@ -161,6 +161,8 @@ def admit(d: Design, q: Quadratic, c: Coordinates, cut: float, floor: float) -> 
     for j in range(first, len(d.z)):
         if size < len(q.gram) and abs(c.gradient[j]) > cut * c.a[j] + floor * c.lengths[j]:
             _swap(d, c, size, j)
+            # What called for its entry may have been an estimate, or out of date.
+            c.gradient[size] = lapack.dot(score, d.z[size])
             size += 1
     q.state[MEMBERS] = size
     fill_gram(d, q, first)

@@ -65,7 +65,7 @@ def follow_dense(
         # Tibshirani's strong rule: a gradient seldom changes faster than the penalty does.
         cut = min(max(2.0 - lams[max(k - 1, 0)] / max(lams[k], 1e-300), 0.9), 0.98)
         dismiss(d, q, c, FAR)
-        admit(d, q, c, cut, gradient_floor(r, reach(c, q.state[MEMBERS])))
+        admit(d, q, c, r.score, cut, gradient_floor(r, reach(c, q.state[MEMBERS])))
         previous, patience = math.inf, 1.0
         for step in range(goal.max_iter + 1):
             size = q.state[MEMBERS]
@@ -81,7 +81,7 @@ def follow_dense(
                     dismiss(d, q, c, 1.0)
                     if q.state[MEMBERS] > 0.9 * len(q.gram):
                         return k
-                admit(d, q, c, 1.0, floor)
+                admit(d, q, c, r.score, 1.0, floor)
                 worst = previous = math.inf
             if step == goal.max_iter or worst != worst:
                 break

@@ -79,16 +79,19 @@ def set_penalty(q: Quadratic, c: Coordinates, j: int, a: float, b: float) -> Non
 
 
 @kernel
-def _append(q: Quadratic, c: Coordinates, j: int) -> None:
+def _append(q: Quadratic, c: Coordinates, j: int) -> bool:
+    """Add a row to the factor, and say whether its column is independent of the others."""
     k = q.state[FACE]
     new = q.factor[k][:k]
     for i in range(k):
         new[i] = q.gram[j, q.face[i]]
     lapack.solve_lower(q.factor, new)
     diagonal = q.gram[j, j] + c.b[j]
-    q.factor[k, k] = math.sqrt(max(diagonal - lapack.dot(new, new), LEAST_PIVOT * diagonal, 1e-300))
+    pivot = diagonal - lapack.dot(new, new)
+    q.factor[k, k] = math.sqrt(max(abs(pivot), LEAST_PIVOT * diagonal, 1e-300))
     q.face[k], q.signs[k], q.row[j] = j, math.copysign(1.0, c.beta[j]), k
     q.state[FACE] = k + 1
+    return pivot > 1e3 * LEAST_PIVOT * diagonal
 
 
 @kernel
@@ -159,7 +162,7 @@ def _minimise_on_face(q: Quadratic, c: Coordinates) -> None:
             step[i] = slopes[q.face[i]]
         lapack.solve_lower(q.factor, step)
         lapack.solve_upper(q.factor, step)
-        length, blocker = 1.0, -1
+        length, blocker = 1.0, np.intp(-1)
         for i in range(len(step)):
             j = q.face[i]
             if c.a[j] > 0.0 and q.signs[i] * (c.beta[j] + length * step[i]) < 0.0:
@@ -218,8 +221,9 @@ def minimise(q: Quadratic, c: Coordinates, allowed: Allowance, max_iter: int) ->
                 continue
             _refactor(q, c)
         for j in range(size):
-            if q.row[j] < 0 and c.beta[j] != 0.0:
-                _append(q, c, j)
+            # A dependence is resolved at once, since several would compound their rounding errors.
+            if q.row[j] < 0 and c.beta[j] != 0.0 and not _append(q, c, j):
+                _minimise_on_face(q, c)
         _minimise_on_face(q, c)
     return False
 

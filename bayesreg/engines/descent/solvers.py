@@ -97,11 +97,11 @@ class GramSolver(_FactorSolver):
 
 class _RowSolver:
     def __init__(self, model: Model) -> None:
-        self._response, self._level = new_response(model)
+        self.response, self._level = new_response(model)
         self._weights = model.problem.rows.w.copy()
 
     def log_likelihood(self, family: Family) -> float:
-        r, unused = self._response, np.empty((2, len(self._weights)))
+        r, unused = self.response, np.empty((2, len(self._weights)))
         evaluate = family.likelihood.kernels.evaluate
         return evaluate(r.y, self._weights, r.eta, family.sigma, family.shape, *unused)
 
@@ -129,21 +129,21 @@ class DenseSolver(_RowSolver, _FactorSolver):
     def solve(self, lams: Floats, l1: Floats, l2: Floats, family: Family, goal: Goal) -> Solutions:
         design, quadratic, size = self._design, self._quadratic, len(self._design.z)
         if family != self._family:
-            self._response = retarget(self._response, self._weights, family)
+            self.response = retarget(self.response, self._weights, family)
             if self._family is None or family.likelihood is not self._family.likelihood:
-                newton.renew_gram(design, quadratic, self._response)
+                newton.renew_gram(design, quadratic, self.response)
             self._family = family
         penalties = np.zeros((2, size))
         penalties[:, : self._p] = l1, l2
         beta, converged = np.empty((len(lams), size)), np.zeros(len(lams), bool)
-        state = family.evaluate, self._response, design, quadratic, self._at
+        state = family.evaluate, self.response, design, quadratic, self._at
         done = newton.follow_dense(*state, penalties[0], penalties[1], lams, goal, beta, converged)
         intercept = self._level + beta[:done, self._p :].sum(axis=1)
         return Solutions(beta[:done, : self._p], intercept, converged[:done])
 
     def gradient(self) -> Floats:
         gradient = np.empty(len(self._design.z))
-        gradient[self._design.order] = self._design.z @ self._response.score
+        gradient[self._design.order] = self._design.z @ self.response.score
         return gradient[: self._p]
 
     def position(self) -> tuple[Floats, float]:
@@ -168,11 +168,11 @@ class ColumnSolver(_RowSolver):
         self.iterations = 0
         if start is not None:
             self._at.beta[:] = start[0]
-            self._response.eta[:] += self._matrix @ start[0] + (start[1] - self._level)
+            self.response.eta[:] += self._matrix @ start[0] + (start[1] - self._level)
             self._level = start[1]
 
     def solve(self, lams: Floats, l1: Floats, l2: Floats, family: Family, goal: Goal) -> Solutions:
-        self._response = retarget(self._response, self._weights, family)
+        self.response = retarget(self.response, self._weights, family)
         beta, intercept = np.empty((len(lams), len(l1))), np.empty(len(lams))
         converged = np.zeros(len(lams), bool)
         self._at.gradient[:] = self.gradient()
@@ -184,7 +184,7 @@ class ColumnSolver(_RowSolver):
         return Solutions(beta, intercept, converged)
 
     def gradient(self) -> Floats:
-        score = self._response.score
+        score = self.response.score
         return self._matrix.T @ score - self._hessian.summaries[1] * score.sum()
 
     def _weigh(self, curvature: Floats) -> WeightedColumns:
@@ -201,7 +201,7 @@ class ColumnSolver(_RowSolver):
         return np.where((guess * newer > 0) | (self._at.a == 0), guess, 0.0)
 
     def _converge(self, family: Family, goal: Goal, guess: Floats | None) -> bool:
-        r, at, p = self._response, self._at, len(self._at.beta)
+        r, at, p = self.response, self._at, len(self._at.beta)
         previous, patience, root_n = math.inf, 1.0, math.sqrt(len(r.y))
         for step in range(goal.max_iter + 1):
             allowed = allowance(at, p, goal, patience * gradient_floor(r, reach(at, p)))
@@ -230,7 +230,7 @@ class ColumnSolver(_RowSolver):
 
     def _move_from(self, start: Floats, family: Family) -> None:
         """Bring η and the intercept along to the current β, or as far as the objective falls."""
-        r, hessian, step = self._response, self._hessian, self._at.beta - start
+        r, hessian, step = self.response, self._hessian, self._at.beta - start
         lift = self._has_intercept * r.score.sum() / hessian.h.sum() - hessian.summaries[1] @ step
         change = np.full(len(r.y), lift)
         add_columns(self._packed, step, change)

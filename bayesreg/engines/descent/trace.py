@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Floats, Mask
 from bayesreg.engines.descent.closed_form import decomposition
@@ -21,13 +22,20 @@ SPAN_TALL, SPAN_WIDE = 1e-3, 1e-2
 
 
 class Trace(NamedTuple):
-    """Working modes, with a row for each penalty. σ is NaN where β does not depend on it."""
+    """Working modes, with a row for each penalty. σ is 1 where β does not depend on it."""
 
     beta: Floats
     intercept: Floats
     sigma: Floats
     shape: Floats
     converged: Mask
+    collapsed: Mask
+
+    @classmethod
+    def of(cls, beta: Floats, intercept: Floats, sigma: ArrayLike, shape: ArrayLike) -> Self:
+        """Return the trace of modes that are known to be sound."""
+        ones = np.ones(len(beta))
+        return cls(beta, intercept, ones * sigma, ones * shape, ones > 0, ones < 0)
 
 
 class Tracer:
@@ -60,18 +68,16 @@ class Tracer:
                 peaks.append(self._ascent.climb(self.model.with_lam(lam), self._convex.solve(lam)))
                 report(len(peaks))
             return Trace(*map(np.array, zip(*peaks, strict=True)))
-        fixed = np.full(len(lams), np.nan), np.full(len(lams), self.model.likelihood.fixed_shape)
+        fixed = 1.0, self.model.likelihood.fixed_shape or 1.0
         if is_conjugate(self.model):
             ridge = decomposition(self.model)
-            return Trace(
-                *ridge.coefficients(ridge.shrinkage(lams)), *fixed, np.ones(len(lams), bool)
-            )
+            return Trace.of(*ridge.coefficients(ridge.shrinkage(lams)), *fixed)
         stretches, done = [], 0
         for stretch in self._convex.follow(lams):
             stretches.append(stretch)
             report(done := done + len(stretch.beta))
         beta, intercept, converged = join(stretches)
-        return Trace(beta, intercept, *fixed, converged)
+        return Trace.of(beta, intercept, *fixed)._replace(converged=converged)
 
     def _ridge_range(self) -> tuple[float, float]:
         squares = decomposition(self.model).singular_values ** 2

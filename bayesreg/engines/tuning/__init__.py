@@ -49,7 +49,7 @@ def residual_scale(model: Model, mode: Mode, settings: Settings) -> float:
         return 1.0
     problem, lams = model.problem, np.array([penalty_at(model, mode.sigma or 1.0)])
     beta, intercept = problem.to_working(mode.beta[None], np.array([mode.intercept]))
-    trace = Trace(beta, intercept, np.array([mode.sigma]), np.array([mode.shape]), np.ones(1, bool))
+    trace = Trace.of(beta, intercept, mode.sigma, mode.shape)
     left = problem.n - problem.fit_intercept - degrees_of_freedom(model, lams, trace)[0]
     wide = problem.p + problem.fit_intercept >= problem.n
     if model.is_penalised and left < max(1 - 1e-9, _SATURATED * problem.n * wide):

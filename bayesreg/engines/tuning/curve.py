@@ -10,6 +10,7 @@ from scipy import linalg
 from bayesreg.arrays import Floats
 from bayesreg.data.rows import Rows
 from bayesreg.engines.descent.closed_form import decomposition
+from bayesreg.engines.descent.joint import is_direct
 from bayesreg.engines.descent.trace import Tracer
 from bayesreg.engines.ridge import Ridge, is_conjugate
 from bayesreg.engines.tuning.folds import make_folds, measure, times_working
@@ -18,6 +19,8 @@ from bayesreg.progress import Progress
 
 FOLDS = 10
 FOLD_TOLERANCE = 1e-6
+ASCENT_TOLERANCE = 1e-3
+"""For a fold whose modes need an ascent. It gives the coefficients to about a percent."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ def cross_validate(
     if folds is None and is_conjugate(model) and isinstance(model.problem.source, Rows):
         return _leave_one_out(model, lams)
     count, weights, losses = folds or FOLDS, [], []
+    tolerance = FOLD_TOLERANCE if is_direct(model.with_lam(1.0)) else ASCENT_TOLERANCE
     with Progress("Cross-validating") as progress:
 
         def report(done: int) -> None:
@@ -75,8 +79,8 @@ def cross_validate(
         for fold in make_folds(model, count, seed):
             # The RSS grows with the rows, so the same balance needs a penalty in proportion.
             share = 1 - fold.weight / model.problem.n
-            trace = Tracer(fold.model, FOLD_TOLERANCE, max_iter).follow(share * lams, report)
-            losses.append(fold.loss(trace))
+            trace = Tracer(fold.model, tolerance, max_iter).follow(share * lams, report)
+            losses.append(np.where(trace.collapsed, np.inf, fold.loss(trace)))
             weights.append(fold.weight)
     if not losses:
         unknown = np.full(len(lams), np.nan)

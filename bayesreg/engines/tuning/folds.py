@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ def make_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
         return
     for held in held_weights(model, count, seed):
         training = replace(problem, source=_reweigh(problem.rows, problem.rows.w - held))
-        part = _with_problem(model, training)
+        part = model.with_problem(training)
         yield Fold(part, float(held.sum()), partial(_row_loss, model, held))
 
 
@@ -76,12 +76,6 @@ def _reweigh(rows: Rows, weights: Floats) -> Rows:
     return part if rows.weights is None else replace(part, weights=weights[present])
 
 
-def _with_problem(model: Model, problem: Problem) -> Model:
-    part = replace(model, problem=problem)
-    vars(part)["context"] = model.context
-    return part
-
-
 def _fold_moments(model: Model, count: int, seed: int) -> list[Moments]:
     source = model.problem.source
     if not isinstance(source, Rows):
@@ -96,11 +90,8 @@ def _summarised_folds(model: Model, parts: list[Moments]) -> Iterator[Fold]:
     after, before = list(accumulate(parts[:0:-1], Moments.merge)), None
     for held in parts:
         others = [m for m in (before, after.pop() if after else None) if m is not None]
-        training = replace(model.problem)
-        vars(training)["moments"] = others[0] if len(others) == 1 else others[0].merge(others[1])
-        yield Fold(
-            _with_problem(model, training), held.n, partial(mean_square, model.problem, held)
-        )
+        training = model.problem.with_moments(reduce(Moments.merge, others))
+        yield Fold(model.with_problem(training), held.n, partial(mean_square, model.problem, held))
         before = held if before is None else before.merge(held)
 
 

@@ -17,6 +17,7 @@ from bayesreg.threads import parallel_map
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
+_TAILS = np.array([0.05, 0.95])
 _BATCH_FLOATS = 2**18
 
 
@@ -61,11 +62,17 @@ def _diagnose_batch(draws: Floats) -> Floats:
     results = np.tile([[np.inf], [0.0], [0.0]], count)
     if half < 4:
         return results
+    # Splitting a chain of odd length drops its middle draw, which ArviZ keeps for the quantiles.
+    even = np.delete(draws, half, axis=1) if length % 2 else draws
+    values = np.ascontiguousarray(even.reshape(2 * chains * half, count).T)
+    orders = np.argsort(values)
     if length % 2:
-        draws = np.delete(draws, half, axis=1)
-    values = np.ascontiguousarray(draws.reshape(2 * chains * half, count).T)
+        tails = np.quantile(draws, _TAILS, axis=(0, 1), method="lower")
+    else:
+        tails = values[np.arange(count), orders.T[(_TAILS * (values.shape[1] - 1)).astype(int)]]
     series, scores = np.empty((2 * chains, half)), _normal_scores(values.shape[1])
-    _diagnose_sorted(values, np.argsort(values), scores, series, series.ravel(), results)
+    tails = np.ascontiguousarray(tails)
+    _diagnose_sorted(values, orders, tails, scores, series, series.ravel(), results)
     return results
 
 
@@ -77,7 +84,13 @@ def _normal_scores(size: int) -> Floats:
 
 @kernel
 def _diagnose_sorted(
-    values: Floats, orders: Indices, scores: Floats, series: Floats, flat: Floats, results: Floats
+    values: Floats,
+    orders: Indices,
+    tails: Floats,
+    scores: Floats,
+    series: Floats,
+    flat: Floats,
+    results: Floats,
 ) -> None:
     """Fill in `results`. `series` and `flat` are two views of one scratch array."""
     size = values.shape[1]
@@ -96,8 +109,8 @@ def _diagnose_sorted(
         within, pooled = _centre(series)
         results[0, j] = math.sqrt(max(bulk_ratio, pooled / within))
         results[2, j] = math.inf
-        for probability in (0.05, 0.95):
-            threshold = x[order[int(probability * (size - 1))]]
+        for side in range(2):
+            threshold = tails[side, j]
             for i in range(size):
                 flat[i] = x[i] <= threshold
             within, pooled = _centre(series)

@@ -124,7 +124,11 @@ class Model:
 
     def take(self, rows: Indices | Mask) -> Self:
         """Return the model of some of the rows, under exactly the same prior."""
-        model = replace(self, problem=self.problem.take(rows))
+        return self.with_problem(self.problem.take(rows))
+
+    def with_problem(self, problem: Problem) -> Self:
+        """Return the model of other rows of the same working columns, under the same prior."""
+        model = replace(self, problem=problem)
         vars(model)["context"] = self.context
         return model
 

@@ -85,11 +85,13 @@ class Problem:
             fit_intercept=fit_intercept,
             standardize=standardize,
         )
-        return problem._with_moments(moments)
+        return problem.with_moments(moments)
 
-    def _with_moments(self, moments: Moments) -> Self:
-        vars(self)["moments"] = moments
-        return self
+    def with_moments(self, moments: Moments) -> Self:
+        """Return a copy that takes its moments as given, in place of a pass over the source."""
+        copy = replace(self)
+        vars(copy)["moments"] = moments
+        return copy
 
     @cached_property
     def moments(self) -> Moments:
@@ -99,7 +101,7 @@ class Problem:
     def product_moments(self) -> Moments:
         """Return the moments with the whole scatter matrix, making a pass if it is missing."""
         if self.moments.scatter.ndim == 1:
-            self._with_moments(_moments(self.source, products=True))
+            vars(self)["moments"] = _moments(self.source, products=True)
         return self.moments
 
     @property
@@ -147,7 +149,7 @@ class Problem:
         """Return the problem on some of the working columns, in the order given."""
         arrays = ("kept", "centre", "scale", "factor", "variances")
         part = replace(self, **{name: getattr(self, name)[columns] for name in arrays})
-        return part._with_moments(self.moments)
+        return part.with_moments(self.moments)
 
     def matrix(self, ones: bool = False) -> Floats:
         """Return Z, or [Z, 1], as a new dense array in column order: a fit's one working copy."""

@@ -96,7 +96,7 @@ def _householder(problem: Problem) -> Floats:
     triangle = problem.source.triangle(origin)
     # The first column is the ones, so dropping the first row centres all the others.
     columns = triangle[int(problem.fit_intercept) :, np.append(problem.kept + 1, -1)]
-    if columns.shape[0] > columns.shape[1] or problem.p < len(problem.names):
+    if np.tril(columns, -1).any():
         columns = linalg.qr(columns, mode="raw", check_finite=False)[1]
     return columns / np.append(problem.scale, 1.0)
 

@@ -78,6 +78,8 @@ class PriorKernels(NamedTuple):
         Numbers that the functions need.
     scales_with_tau : bool
         Whether v / τ² has the same distribution at every τ.
+    slab : float
+        For heavy-tailed variances that do not, the κ such that τ²(1/v − κ) has.
     """
 
     draw: Callable[..., None]
@@ -86,6 +88,7 @@ class PriorKernels(NamedTuple):
     log_variances: Callable[..., float] | None = None
     parameters: ArrayLike = ()
     scales_with_tau: bool = True
+    slab: float = 0.0
 
 
 class Prior(BaseEstimator):

@@ -87,7 +87,7 @@ class Horseshoe(Prior):
 
     def kernels(self, context: Context) -> PriorKernels:
         slab = self._slab_precision(context)
-        return PriorKernels(_draw, _refresh, None, _log_variances, [slab], slab == 0)
+        return PriorKernels(_draw, _refresh, None, _log_variances, [slab], slab == 0, slab)
 
 
 def _draw(rng: Generator, tau: float, parameters: Floats, v: Floats) -> None:

@@ -134,7 +134,7 @@ def _rescale_nulls(
         while rejects(bracket, _log_target(data, priors, state, work, bracket.point)):
             bracket = shrink(rng, bracket)
         t = bracket.point
-        apply_move(state, work.move, t)
+        apply_move(priors, state, work.move, t)
     for i in range(len(nulls)):
         for k in range(i + 1):
             nulls[i, k] = math.exp(2.0 * t) * nulls[i, k] + work.signals[i, k]

@@ -140,7 +140,7 @@ def rescale(rng: Generator, data: Quadratic, priors: Priors, state: State, adapt
         bracket = open_bracket(rng, current, state.widths[k])
         while rejects(bracket, _log_target(data.dof, priors, state, move, parabola, bracket.point)):
             bracket = shrink(rng, bracket)
-        apply_move(state, move, bracket.point)
+        apply_move(priors, state, move, bracket.point)
         if move[THETA] != 0.0:
             stretch = math.expm1(move[THETA] * bracket.point)
             add_multiple(-stretch, data.direction, data.residual)

@@ -98,7 +98,7 @@ def rescale(rng: Generator, data: Response, priors: Priors, state: State, adapti
             bracket = shrink(rng, bracket)
         if bracket.point != 0.0 and _changes_likelihood(move):
             adopt_trial(data)
-        apply_move(state, move, bracket.point)
+        apply_move(priors, state, move, bracket.point)
         if adapting:
             state.widths[k] = adapt_width(state.widths[k], bracket.point)
     refresh_variances(rng, priors, state)

@@ -14,20 +14,23 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
-from bayesreg.engines.gibbs.state import KEEPS_V, SHAPE, SIGMA, TAU, THETA, Priors, State
+from bayesreg.engines.gibbs.state import KEEPS_LOCAL, SHAPE, SIGMA, TAU, THETA, Priors, State
 from bayesreg.hyperpriors import log_hyperprior
 from bayesreg.model import Model
 from bayesreg.numerics.jit import kernel
-from bayesreg.numerics.special import sum_log1p
+from bayesreg.numerics.special import log, sum_log1p
 
 SIGNAL = 8.0
 
 
 def scale_move(
-    sigma: int = 0, tau: int = 0, shape: int = 0, theta: int = 0, keeps_v: bool = False
+    sigma: int = 0, tau: int = 0, shape: int = 0, theta: int = 0, keeps_local: bool = False
 ) -> Floats:
-    """Return a move's row of powers. v goes with (θ/σ)², unless the move `keeps_v`."""
-    return np.array([sigma, tau, shape, theta, keeps_v], dtype=float)
+    """Return a move's row of powers.
+
+    v goes with (θ/σ)², unless the move `keeps_local`: then v changes only as τ makes it.
+    """
+    return np.array([sigma, tau, shape, theta, keeps_local], dtype=float)
 
 
 def scale_moves(model: Model, priors: Priors) -> Floats:
@@ -35,8 +38,8 @@ def scale_moves(model: Model, priors: Priors) -> Floats:
     moves = []
     if priors.learns_tau:
         moves.append(scale_move(tau=1, theta=1))
-        if not priors.heavy_tailed:
-            moves.append(scale_move(tau=1))
+        if not priors.heavy_tailed or priors.slab:
+            moves.append(scale_move(tau=1, keeps_local=priors.heavy_tailed))
     if priors.learns_sigma and priors.tau_follows_sigma:
         powers = (0, 2) if priors.scales_with_tau else (0, 1, 2)
         moves += [scale_move(sigma=1, tau=1, theta=power) for power in powers]
@@ -44,7 +47,7 @@ def scale_moves(model: Model, priors: Priors) -> Floats:
         if priors.learns_tau and priors.scales_with_tau:
             moves.append(scale_move(sigma=1, tau=-1))
         else:
-            moves.append(scale_move(sigma=1, keeps_v=priors.heavy_tailed))
+            moves.append(scale_move(sigma=1, keeps_local=priors.heavy_tailed))
             if model.is_penalised:
                 moves.append(scale_move(sigma=1, theta=1))
     if model.likelihood.fixed_shape is None:
@@ -89,14 +92,19 @@ def _log_variance_prior(
     priors: Priors, state: State, move: Floats, t: float, log_tau: float
 ) -> float:
     v, odds, p = state.scratch[0], state.scratch[1], len(state.v)
-    if move[KEEPS_V]:
-        squares = 0.0
+    if move[KEEPS_LOCAL]:
+        narrowing, total = math.exp(-2.0 * move[TAU] * t), 0.0
+        noise_precision = math.exp(-2.0 * (state.logs[SIGMA] + move[SIGMA] * t))
         for j in range(p):
-            squares += state.theta[j] ** 2 / state.v[j]
-        return -p * t - 0.5 * squares * math.exp(-2.0 * (state.logs[SIGMA] + t))
-    if move[THETA] == 0.0 and move[TAU] == -move[SIGMA]:
-        if priors.scales_with_tau or move[TAU] == 0.0:
-            return 0.0
+            precision = noise_precision * _precision(priors, state.v[j], narrowing)
+            total += log(precision) - precision * state.theta[j] ** 2
+        return 0.5 * total
+    if (
+        move[THETA] == 0.0
+        and (priors.scales_with_tau or move[TAU] == 0.0)
+        and move[TAU] == -move[SIGMA]
+    ):
+        return 0.0
     held, followed = _variance_factors(move, t)
     followers = 0
     for j in range(p):
@@ -111,17 +119,28 @@ def _log_variance_prior(
 
 
 @kernel
+def _precision(priors: Priors, v: float, narrowing: float) -> float:
+    """Return 1/v after 1/τ² is multiplied by `narrowing`."""
+    return priors.slab + narrowing * max(1.0 / v - priors.slab, 0.0)
+
+
+@kernel
 def _variance_factors(move: Floats, t: float) -> tuple[float, float]:
     """Return the factors on v where θ is held and where it follows."""
-    held = 1.0 if move[SIGMA] == 0.0 or move[KEEPS_V] else math.exp(-2.0 * move[SIGMA] * t)
+    held = 1.0 if move[SIGMA] == 0.0 else math.exp(-2.0 * move[SIGMA] * t)
     return held, held if move[THETA] == 0.0 else held * math.exp(2.0 * move[THETA] * t)
 
 
 @kernel
-def apply_move(state: State, move: Floats, t: float) -> None:
+def apply_move(priors: Priors, state: State, move: Floats, t: float) -> None:
     """Rescale the state. The caller brings the fitted values up to date."""
     for k in range(len(state.logs)):
         state.logs[k] += move[k] * t
+    if move[KEEPS_LOCAL]:
+        narrowing = math.exp(-2.0 * move[TAU] * t)
+        for j in range(len(state.v)):
+            state.v[j] = 1.0 / _precision(priors, state.v[j], narrowing)
+        return
     held, followed = _variance_factors(move, t)
     stretch = math.sqrt(followed / held)
     for j in range(len(state.v)):

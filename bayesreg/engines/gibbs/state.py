@@ -17,7 +17,7 @@ from bayesreg.numerics.jit import GENERATOR, VECTOR, pointer
 
 SIGMA, TAU, SHAPE = range(3)
 """Positions in `State.logs`, and in a move's row of powers."""
-THETA, KEEPS_V = 3, 4
+THETA, KEEPS_LOCAL = 3, 4
 """Further positions in a move's row."""
 
 
@@ -38,6 +38,7 @@ class Priors(NamedTuple):
     parameters: Floats
     heavy_tailed: bool
     scales_with_tau: bool
+    slab: float
     learns_tau: bool
     learns_sigma: bool
     tau_follows_sigma: bool
@@ -91,6 +92,7 @@ def compile_priors(model: Model) -> Priors:
         parameters=np.array(kernels.parameters, dtype=float),
         heavy_tailed=kernels.log_marginal is None,
         scales_with_tau=bool(kernels.scales_with_tau),
+        slab=float(kernels.slab),
         learns_tau=hyperprior is not None,
         learns_sigma=model.sigma is None,
         tau_follows_sigma=model.tau_follows_sigma,

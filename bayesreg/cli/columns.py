@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from bayesreg.arrays import Floats
 from bayesreg.cli.options import FileOptions
-from bayesreg.cli.reading import TEXT, Sheet
+from bayesreg.cli.reading import TEXT, Sheet, folded
 from bayesreg.data.categories import Survey
 from bayesreg.errors import listing
 
@@ -127,7 +127,7 @@ def as_text(sheet: Sheet, name: str) -> Column:
     column = sheet.cells[name]
     if pa.types.is_nested(column.type):
         raise ValueError(f"Column {name!r} holds lists or records. Leave it out with --drop.")
-    return pc.utf8_trim_whitespace(column.cast(TEXT))
+    return pc.utf8_normalize(pc.utf8_trim_whitespace(column.cast(TEXT)), "NFC")
 
 
 def _matches(text: Column, pattern: str) -> Column:
@@ -138,7 +138,7 @@ def _inconsistency(levels: Iterable[str]) -> str:
     """Point out two levels that are likely to be one, typed in two ways."""
     seen: dict[str, str] = {}
     for level in levels:
-        if (first := seen.setdefault(" ".join(level.casefold().split()), level)) != level:
+        if (first := seen.setdefault(folded(level), level)) != level:
             return f"has levels that differ only in case or spacing, {listing([first, level])}"
     return ""
 
@@ -164,8 +164,8 @@ def _evident_decimal(cells: pa.Table, separator: str) -> str | None:
 def _remedy(stray: str) -> str:
     if re.fullmatch(r"[+−-]?[\d.,'’\s]*\d", stray):
         return "Say what its marks mean with --thousands and --decimal."
-    if re.search(r"\d", stray):
-        return "Remove the units or symbols from the file."
+    if re.search(r"\d", stray) and not stray.startswith("#"):
+        return "Write it as a plain number, without units, words or symbols."
     return (
         f"If that marks a missing value, pass --na {stray!r}. If the row is a heading or a note, "
         "see --header-row and --skip-footer."

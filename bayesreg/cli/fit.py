@@ -7,7 +7,7 @@ from typing import Any
 from bayesreg.cli import terminal
 from bayesreg.cli.options import ColumnOptions, FileOptions, FitOptions, ModelOptions
 from bayesreg.cli.sources import check_outputs, open_source
-from bayesreg.cli.training import build_likelihood, build_prior, read_training
+from bayesreg.cli.training import build_likelihood, build_prior, penalty_factor, read_training
 from bayesreg.estimators import BayesianClassifier, BayesianRegressor
 from bayesreg.fitted import Fit
 from bayesreg.prediction.predictor import check_interval
@@ -47,8 +47,7 @@ def run(
         raise ValueError("--select needs draws, so it cannot go with --method map.")
     estimator = _estimator(model, fitting)
     with open_source(data, file, scheduler) as source:
-        spared = source.find(fitting.unpenalised, "--unpenalised")
-        estimator.set_params(penalty_factor=dict.fromkeys(spared, 0.0) or None)
+        estimator.set_params(penalty_factor=penalty_factor(source, model))
         training = read_training(source, columns, file, labels=model.likelihood == "logistic")
         estimator.fit(training.X, training.y, training.weights, training.offset)
     try:
@@ -78,12 +77,12 @@ def _estimator(model: ModelOptions, fitting: FitOptions) -> Any:
         likelihood=likelihood,
         method=fitting.method,
         engine=fitting.engine,
-        sigma=fitting.sigma,
-        fit_intercept=fitting.intercept,
+        sigma=model.sigma,
+        fit_intercept=model.intercept,
         standardize=model.standardize,
-        draws=fitting.draws,
+        draws=model.draws,
         chains=fitting.chains,
-        n_jobs=fitting.jobs,
+        n_jobs=model.jobs,
         random_state=model.seed,
     )
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
-"""What stands for a missing value, besides an empty cell. "None" is not here: it is often a level."""
+"""What stands for a missing value, besides an empty cell. "None" is often a real level."""
 
 
 def _in_panel(panel: str) -> Callable[..., Any]:
@@ -29,7 +29,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of table
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
 Prob = Annotated[float, typer.Option(metavar="P", help="The probability that intervals cover.")]
 Seed = Annotated[int | None, _model(min=0, metavar="N", help="Makes the run repeatable.")]
-Standardize = Annotated[bool, _model(help="Put the prior on columns of unit variance (default).")]
 Offset = Annotated[
     str | None, _column(metavar="COLUMN", help="Added to the linear predictor, as log exposure is.")
 ]
@@ -122,12 +121,13 @@ class ModelOptions:
     """The model to fit, and how."""
 
     prior: Annotated[
-        str,
+        str | None,
         _model(
             metavar="NAME",
-            help="lasso (default), ridge, elastic_net, adaptive_lasso, horseshoe or flat.",
+            help="lasso, ridge, elastic_net, adaptive_lasso, horseshoe or flat. By default, fit "
+            "uses the lasso and check uses both the lasso and ridge.",
         ),
-    ] = "lasso"
+    ] = None
     likelihood: Annotated[
         str,
         _model(
@@ -141,8 +141,19 @@ class ModelOptions:
     l1_ratio: Annotated[
         float | None, _model(metavar="X", help="The elastic net's mix, from 0 to 1.")
     ] = None
-    standardize: Standardize = True
+    sigma: Annotated[float | None, _model(metavar="X", help="Fix the noise scale.")] = None
+    intercept: Annotated[bool, _model(help="Fit an intercept (default).")] = True
+    standardize: Annotated[
+        bool, _model(help="Put the prior on columns of unit variance (default).")
+    ] = True
+    unpenalised: Annotated[
+        list[str] | None, _model(metavar="COLUMNS", help="Spare these columns from shrinkage.")
+    ] = None
     seed: Seed = None
+    draws: Annotated[
+        int | None, _model(min=1, metavar="N", help="Per chain. By default, as many as needed.")
+    ] = None
+    jobs: Annotated[int | None, _model(metavar="N", help="Threads. The default is all.")] = None
 
 
 @dataclass
@@ -153,16 +164,7 @@ class FitOptions:
         str, _model(metavar="NAME", help="sample (default), or map for the mode alone.")
     ] = "sample"
     engine: Annotated[str, _model(metavar="NAME", help="auto (default), native or pymc.")] = "auto"
-    sigma: Annotated[float | None, _model(metavar="X", help="Fix the noise scale.")] = None
-    intercept: Annotated[bool, _model(help="Fit an intercept (default).")] = True
-    unpenalised: Annotated[
-        list[str] | None, _model(metavar="COLUMNS", help="Spare these columns from shrinkage.")
-    ] = None
-    draws: Annotated[
-        int | None, _model(min=1, metavar="N", help="Per chain. The default is until converged.")
-    ] = None
     chains: Annotated[int, _model(min=1, metavar="N", help="The default is 4.")] = 4
-    jobs: Annotated[int | None, _model(metavar="N", help="Threads. The default is all.")] = None
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

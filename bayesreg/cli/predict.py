@@ -4,7 +4,7 @@ import csv
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,7 +14,7 @@ import pandas as pd
 from bayesreg.cli import terminal
 from bayesreg.cli.columns import Notation, as_text
 from bayesreg.cli.options import FileOptions
-from bayesreg.cli.reading import Sheet
+from bayesreg.cli.reading import Sheet, folded
 from bayesreg.cli.sources import Source, check_outputs, open_source, refuse_missing, report_dropped
 from bayesreg.data.categories import level_name
 from bayesreg.data.tables import Encoder
@@ -44,7 +44,13 @@ class Request:
 
 @dataclass(frozen=True)
 class Job:
-    """Everything that is needed to predict a part of the data, on any worker."""
+    """Everything that is needed to predict a part of the data, on any worker.
+
+    Attributes
+    ----------
+    columns : dict
+        The data's column for each of the model's inputs.
+    """
 
     model: Any
     encoder: Encoder
@@ -52,12 +58,12 @@ class Job:
     has_draws: bool
     notation: Notation
     request: Request
-    copied: list[str]
+    columns: dict[str, str]
 
     @property
     def needed(self) -> list[str]:
-        """The columns that enter the prediction."""
-        return [*self.encoder.inputs, *filter(None, [self.request.offset])]
+        """The data's columns that enter the prediction."""
+        return [*self.columns.values(), *filter(None, [self.request.offset])]
 
     @property
     def results(self) -> list[str]:
@@ -71,19 +77,23 @@ class Job:
     def predict(self, part: Sheet | pd.DataFrame) -> tuple[pd.DataFrame, int]:
         """Return the output's rows, indexed by position in the part, and the part's length."""
         sheet = part if isinstance(part, Sheet) else Sheet.of(part)
-        table = self.notation.table(sheet, self.needed, self.encoder.categories)
-        for name, category in self.encoder.categories.items():
-            table[name] = _respelt(table[name], as_text(sheet, name).to_pandas(), category.levels)
+        levels = {self.columns[name]: c.levels for name, c in self.encoder.categories.items()}
+        table = self.notation.table(sheet, self.needed, levels)
+        for name, known in levels.items():
+            table[name] = _respelt(table[name], as_text(sheet, name).to_pandas(), known)
         if not self.request.drop_missing:
             refuse_missing(table, sheet)
         table = table.dropna()
-        copies = [as_text(sheet, name).to_pandas().fillna("")[table.index] for name in self.copied]
+        copies = [
+            as_text(sheet, name).to_pandas().fillna("")[table.index] for name in self.request.copy
+        ]
         values = self._values(table) if len(table) else [[]] * len(self.results)
         return pd.DataFrame(dict(enumerate([*copies, *values])), table.index), len(sheet.rows)
 
     def _values(self, table: pd.DataFrame) -> list[Any]:
         request, model = self.request, self.model
         offset = table[request.offset].to_numpy() if request.offset else None
+        table = table[list(self.columns.values())].set_axis(list(self.columns), axis=1)
         if self.classes:
             chance = model.predict_proba(table, offset=offset)[:, 1]
             labels = np.array([level_name(label) for label in self.classes], dtype=object)
@@ -104,7 +114,7 @@ def _respelt(column: pd.Series, spelt: pd.Series, levels: tuple[str, ...]) -> pd
         try:
             return float(text)
         except ValueError:
-            return text.lower() if text.lower() in ("true", "false") else text.strip()
+            return folded(text)
 
     known, by_key = set(levels), {key(level): level for level in levels}
     if len(by_key) < len(known):
@@ -152,13 +162,17 @@ def _job(estimator: Any, source: Source, file: FileOptions, request: Request) ->
     fit = estimator.result_
     model = estimator.selection_.model if request.selected else estimator
     encoder = model.encoder if request.selected else fit.data.encoder
-    source.require(encoder.inputs, "The model needs")
-    offset = [] if request.offset is None else [request.offset]
-    source.require(offset, "--offset is")
-    notation = Notation.of(source.sheet, [*encoder.inputs, *offset], file)
-    copied = source.find(request.copy, "--copy")
-    has_draws = fit.settings.method == "sample"
-    return Job(model, encoder, fit.data.classes, has_draws, notation, request, copied)
+    columns = source.match(encoder.inputs, "The model needs")
+    offset = source.match([request.offset], "--offset is") if request.offset else []
+    return Job(
+        model,
+        encoder,
+        fit.data.classes,
+        fit.settings.method == "sample",
+        Notation.of(source.sheet, columns + offset, file),
+        replace(request, copy=source.find(request.copy, "--copy"), offset=next(iter(offset), None)),
+        dict(zip(encoder.inputs, columns, strict=True)),
+    )
 
 
 def _parts(job: Job, source: Source) -> Iterator[tuple[pd.DataFrame, int]]:
@@ -167,7 +181,7 @@ def _parts(job: Job, source: Source) -> Iterator[tuple[pd.DataFrame, int]]:
         return
     import dask
 
-    partitions = source.lazy[list(dict.fromkeys(job.needed + job.copied))].to_delayed()
+    partitions = source.lazy[list(dict.fromkeys(job.needed + job.request.copy))].to_delayed()
     shared = dask.delayed(job, traverse=False)
     with Progress("Predicting") as progress:
         for start in range(0, len(partitions), BATCH):
@@ -190,7 +204,7 @@ def _opened(output: Path | None) -> Iterator[TextIO]:
 def _write(stream: TextIO, job: Job, parts: Iterable[tuple[pd.DataFrame, int]]) -> tuple[int, int]:
     """Write the CSV, and return the numbers of rows written and read."""
     own = ["row", *job.results]
-    copied = [f"{name}_input" if name in own else name for name in job.copied]
+    copied = [f"{name}_input" if name in own else name for name in job.request.copy]
     header = [list(map(terminal.spreadsheet_text, [own[0], *copied, *own[1:]]))]
     writer, written, total = csv.writer(stream, lineterminator="\n"), 0, 0
     for frame, length in parts:

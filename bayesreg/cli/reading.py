@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 import warnings
 import zipfile
 import zlib
@@ -24,6 +25,7 @@ import pyarrow.parquet
 from bayesreg.arrays import Indices, Mask
 from bayesreg.cli.options import FileOptions
 from bayesreg.errors import listing
+from bayesreg.memory import require_memory
 
 SEPARATORS = ",;\t|"
 HEAD_ROWS = 100
@@ -63,8 +65,17 @@ class Sheet:
         return cls(cells, np.arange(1, len(frame) + 1))
 
 
+def folded(text: str) -> str:
+    """Return what is left of a name once case, spacing and the form of accents are set aside."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
 def read_sheet(path: Path, options: FileOptions) -> Sheet:
     """Read the table in a file, whose format is given by its extension."""
+    # The bytes, their text and the cells are all in memory at once, and then the numbers.
+    require_memory(
+        path.stat().st_size / 2, f"Reading {path}", "Save it as a folder of Parquet files."
+    )
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
         sheet = _read_parquet(path)
@@ -116,7 +127,11 @@ def _choose_sheet(book: pd.ExcelFile, wanted: str | None) -> str:
         if wanted not in names:
             raise ValueError(f"There is no sheet {wanted!r}. --sheet can be {listing(names, 20)}.")
         return wanted
-    filled = [name for name in names if not book.parse(name, header=None, nrows=HEAD_ROWS).empty]
+    heads = {name: book.parse(name, header=None, nrows=HEAD_ROWS).notna() for name in names}
+    shapes = {name: [head.any(axis=k).sum() for k in (0, 1)] for name, head in heads.items()}
+    # A sheet of notes has a single column, and gives way to one with a table.
+    tables = [name for name in names if min(shapes[name]) > 1]
+    filled = tables or [name for name in names if min(shapes[name])]
     if len(filled) > 1:
         raise ValueError(f"The workbook has the sheets {listing(filled, 20)}. Choose with --sheet.")
     return (filled or names)[0]
@@ -265,8 +280,8 @@ def _tidy(sheet: Sheet, options: FileOptions) -> Sheet:
         last = column[-1].as_py()
         if _TOTAL.fullmatch(last.strip()) and pc.index(column, last).as_py() == len(kept) - 1:
             raise ValueError(
-                f"The last row ({tidy.rows[-1]:,}) is labelled {last!r}, so it looks like a summary "
-                f"of the others. Leave it out with --skip-footer {options.skip_footer + 1}."
+                f"The last row ({tidy.rows[-1]:,}) is labelled {last!r}, so it looks like a "
+                f"summary of the others. Leave it out with --skip-footer {options.skip_footer + 1}."
             )
     return tidy
 
@@ -276,8 +291,8 @@ def name_columns(sheet: Sheet) -> Sheet:
     names = [name.strip() for name in sheet.cells.column_names]
     if "" in names[1:]:
         raise ValueError(
-            f"Column {names.index('', 1) + 1} has values but no name. Name it, or pass --header-row "
-            "if the names are in another row."
+            f"Column {names.index('', 1) + 1} has values but no name. Name it, or pass "
+            "--header-row if the names are in another row."
         )
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(

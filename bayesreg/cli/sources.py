@@ -1,6 +1,7 @@
 """A file, or a folder of Parquet files, as a table with the columns and types that a job needs."""
 
 import difflib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pandas as pd
 
 from bayesreg.cli import terminal
 from bayesreg.cli.options import FileOptions
-from bayesreg.cli.reading import Sheet, name_columns, read_sheet
+from bayesreg.cli.reading import Sheet, folded, name_columns, read_sheet
 from bayesreg.errors import listing
 from bayesreg.files import check_writable
 from bayesreg.text import count
@@ -42,30 +43,34 @@ class Source:
 
     def find(self, wanted: Iterable[str] | None, option: str) -> list[str]:
         """Return the columns that an option names, one at a time or with commas between."""
-        known = set(self.names)
+        known = set(map(folded, self.names))
         names = [
-            name.strip()
+            name
             for item in wanted or []
-            for name in ([item] if item.strip() in known else item.split(","))
+            for name in ([item] if folded(item) in known else item.split(","))
         ]
-        self.require(names, f"{option} names")
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys(self.match(names, f"{option} names")))
 
-    def require(self, names: Sequence[str], subject: str) -> None:
-        """Refuse names that are not columns, and suggest what may have been meant."""
-        known = set(self.names)
-        if absent := [name for name in names if name not in known]:
-            folded = {name.casefold(): name for name in self.names}
-            close = difflib.get_close_matches(absent[0].casefold(), folded, n=1)
-            hint = (
-                f"Did you mean {folded[close[0]]!r}?"
-                if close
-                else ("If those are not the names, pass --header-row or --sep.")
-            )
+    def match(self, names: Sequence[str], subject: str) -> list[str]:
+        """Return the column that each name means. Case counts only where it tells two apart."""
+        spellings = defaultdict(list)
+        for column in self.names:
+            spellings[folded(column)].append(column)
+        options = [spellings.get(folded(name), []) for name in names]
+        found = [
+            [name] if name in alike else alike for name, alike in zip(names, options, strict=True)
+        ]
+        if absent := [name for name, alike in zip(names, found, strict=True) if len(alike) != 1]:
+            close = difflib.get_close_matches(folded(absent[0]), spellings, n=1)
+            hint = "If those are not the names, pass --header-row or --sep."
             raise ValueError(
-                f"{subject} {listing(absent)}, but the data's columns are "
-                f"{listing(self.names, 12)}. {hint}"
+                f"{subject} {listing(absent)}, but the data's columns are {listing(self.names, 12)}. "
+                + (f"Did you mean {spellings[close[0]][0]!r}?" if close else hint)
             )
+        columns = [alike[0] for alike in found]
+        if len(set(columns)) < len(set(names)):
+            raise ValueError(f"{subject} {listing(names)}, and some of those are one column here.")
+        return columns
 
 
 @contextmanager

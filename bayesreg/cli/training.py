@@ -28,7 +28,7 @@ class Training:
 
 def build_prior(options: ModelOptions) -> Prior:
     """Return the checked prior that the options describe."""
-    prior = as_prior(options.prior.replace("-", "_"))
+    prior = as_prior((options.prior or "lasso").replace("-", "_"))
     for name in ("lam", "l1_ratio"):
         if (value := getattr(options, name)) is None:
             continue
@@ -41,6 +41,11 @@ def build_prior(options: ModelOptions) -> Prior:
 def build_likelihood(options: ModelOptions) -> str:
     """Return the checked name of the likelihood."""
     return as_likelihood(options.likelihood.replace("-", "_")).name
+
+
+def penalty_factor(source: Source, options: ModelOptions) -> dict[str, float] | None:
+    """Return the factors that spare some columns from the penalty."""
+    return dict.fromkeys(source.find(options.unpenalised, "--unpenalised"), 0.0) or None
 
 
 def read_training(
@@ -82,9 +87,11 @@ def _convert(partition: pd.DataFrame, notation: Notation, categories: set[str]) 
 def _roles(source: Source, columns: ColumnOptions) -> dict[str, str]:
     """Return the column of the target, and those of the weights and the offset if there are any."""
     given = {role: getattr(columns, role) for role in ("target", "weights", "offset")}
-    roles = {role: name.strip() for role, name in given.items() if name is not None}
-    for role, name in roles.items():
-        source.require([name], f"--{role} is")
+    roles = {
+        role: source.match([name], f"--{role} is")[0]
+        for role, name in given.items()
+        if name is not None
+    }
     if len(set(roles.values())) < len(roles):
         raise ValueError("--target, --weights and --offset must be different columns.")
     return roles

@@ -52,7 +52,7 @@ class Predictions:
 
 def accuracy_sections(whole: Fit) -> list[Section]:
     """Judge the predictions by leave-one-out, or for a mode on the rows that it was fitted to."""
-    title, fit = "How well does it predict?", _sampled(whole)
+    title, fit = "How well does it predict?", sampled(whole)
     rows, total = fit.data.rows, whole.data.source.shape[0]
     scope = (
         f"The fit used all {total:,} rows. The checks here use a random sample of {len(rows.y):,}."
@@ -68,7 +68,7 @@ def accuracy_sections(whole: Fit) -> list[Section]:
         return [
             Section(title, [finding, Charts([_agreement(fit, found)]), left_out, scope], finding)
         ]
-    check = _predictive_check(fit)
+    check = predictive_check(fit)
     try:
         loo = leave_one_out(fit, refit=rows.x.size <= _REFITTED_FLOATS, folds=FOLDS)
     except ValueError as refusal:
@@ -96,7 +96,7 @@ def accuracy_sections(whole: Fit) -> list[Section]:
     ]
 
 
-def _sampled(fit: Fit) -> Fit:
+def sampled(fit: Fit) -> Fit:
     """Return the fit with only a sample of its rows at hand, if it has many."""
     rows = fit.data.rows
     (n, p), rng = rows.shape, np.random.default_rng(fit.settings.seed)
@@ -145,7 +145,8 @@ def _agreement(fit: Fit, found: Predictions) -> Chart:
     )
 
 
-def _predictive_check(fit: Fit) -> Chart:
+def predictive_check(fit: Fit) -> Chart:
+    """Draw the response beside data sets that the posterior simulates."""
     rows, likelihood = fit.data.rows, fit.specification.likelihood
     draws = thin(fit.draws("A predictive check"), REPLICATES, fit.point)
     eta = linear_predictor(rows.x, rows.offset, draws.beta, draws.intercept)

@@ -68,7 +68,7 @@ def _selection_section(selection: "Selection") -> Section:
     )
     labelled = replace(selection, ranking=tuple(map(visible, selection.ranking)))
     figure = chart(
-        lambda figure: labelled.plot(figure.add_subplot()),
+        lambda figure: labelled.plot(figure.add_subplot()).set_ylabel("Extra prediction loss"),
         "What each predictor adds",
         "Predictors are added best first, and judged on rows that the search had not seen. At "
         "zero, the small model predicts as well as the full one.",

@@ -37,11 +37,11 @@ def model_section(effects: Effects) -> Section:
     """State the model in words and as an equation."""
     fit = effects.fit
     prior, likelihood = fit.specification.prior, fit.specification.likelihood
-    response = fit.data.response
+    response = f"1 if {outcome(fit)}" if is_binary(fit) else outcome(fit)
     lines = [
         (
             "Response",
-            f"{likelihood.formula}, where y is {f'1 if {outcome(fit)}' if is_binary(fit) else response}",
+            f"{likelihood.formula}, where y is {response}",
         ),
         ("Total", _equation(effects)),
         ("Prior", prior.formula),
@@ -57,7 +57,8 @@ def model_section(effects: Effects) -> Section:
             "The model multiplies each predictor by its effect and adds up the results. "
             + _LIKELIHOODS.get(likelihood.name, "").format(outcome(fit)),
             f"The prior is what the model assumes before it sees the data. Here it is the "
-            f"{spoken(prior.name)} prior. {_PRIORS.get(prior.name, '')} {' '.join(_details(effects))}",
+            f"{spoken(prior.name)} prior. {_PRIORS.get(prior.name, '')} "
+            + " ".join(_details(effects)),
             Equations(lines),
             parameter_table(fit),
         ],

@@ -48,7 +48,7 @@ def overlap_section(effects: Effects) -> Section:
     ]
     high = found.vif[found.vif > HIGH_INFLATION].sort_values(ascending=False).index
     if is_wide:
-        text = f"With {count(p, 'coefficient')} for {count(n, 'row')}, the prior settles what the data cannot."
+        text = f"With {p:,} effects for {count(n, 'row')}, the prior has much to settle."
         return Section(
             TITLE, blocks, Finding("neutral", "There are few rows for each effect.", text)
         )

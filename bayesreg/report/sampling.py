@@ -1,5 +1,6 @@
 """The section on whether the computation worked, with ArviZ's statistics."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from bayesreg.plots.style import COLOURS, GUIDE
 from bayesreg.posterior import Mode, Posterior
 from bayesreg.prediction.blocks import spaced
 from bayesreg.report.charts import chart
-from bayesreg.report.page import Block, Charts, Section, Table
+from bayesreg.report.page import Block, Chart, Charts, Section, Table
 from bayesreg.report.words import convergence, parameter_name
 from bayesreg.text import count, number
 
@@ -34,8 +35,10 @@ def sampling_section(fit: Fit) -> Section:
     return Section(title, [finding, *sampling_blocks(fit, fit.estimate, 8, 4)], finding)
 
 
-def sampling_blocks(fit: Fit, posterior: Posterior, rows: int, plots: int) -> list[Block]:
-    """Tabulate the worst `rows` parameters, and draw the worst `plots` of them."""
+def sampling_blocks(
+    fit: Fit, posterior: Posterior, rows: int, plots: int, extra: Sequence[Chart] = ()
+) -> list[Block]:
+    """Tabulate the worst `rows` parameters, and draw the worst `plots` before any `extra` charts."""
     chains, length, _ = posterior.beta.shape
     blocks: list[Block] = [
         f"The answer is a simulation: {count(chains, 'run')} (chains) of {count(length, 'draw')}, "
@@ -47,21 +50,22 @@ def sampling_blocks(fit: Fit, posterior: Posterior, rows: int, plots: int) -> li
     table = Table(
         ["Parameter", "R-hat", "Bulk ESS", "Tail ESS", "MCSE"],
         [[name, *_statistics(draws)] for name, draws in worst],
-        f"The {len(worst)} that did worst, of {len(posterior.diagnostics.r_hat):,} parameters. R-hat "
-        f"compares the runs, and should be at most {MAX_R_HAT}. The effective sample size (ESS) is "
-        f"the number of independent draws that they are worth, and should be {MIN_ESS} or more. "
+        f"The {len(worst)} that did worst, of {len(posterior.diagnostics.r_hat):,} parameters. "
+        f"R-hat compares the runs, and should be at most {MAX_R_HAT}. The effective sample size "
+        f"(ESS) is how many independent draws they are worth, and should be {MIN_ESS} or more. "
         "The Monte Carlo standard error (MCSE) is how much the mean would move in another run.",
     )
     traces = [
         chart(partial(_draw_chains, draws), name, height=1.7) for name, draws in worst[:plots]
     ]
+    energy = [_energy_chart(posterior)] if "energy" in posterior.stats else []
     blocks += [
         table,
         "Each colour below is one run. Its trace should be a steady band with no drift, and its "
         "ranks among all the draws should be spread evenly.",
-        Charts(traces),
+        Charts([*traces, *energy, *extra]),
     ]
-    return blocks + _energy_blocks(posterior) if "energy" in posterior.stats else blocks
+    return blocks
 
 
 def _worst(fit: Fit, posterior: Posterior, limit: int) -> list[tuple[str, Floats]]:
@@ -105,7 +109,7 @@ def _draw_chains(draws: Floats, figure: Figure) -> None:
     rank.spines["left"].set_visible(False)
 
 
-def _energy_blocks(posterior: Posterior) -> list[Block]:
+def _energy_chart(posterior: Posterior) -> Chart:
     energy = posterior.stats["energy"]
     divergences = int(np.sum(posterior.stats.get("diverging", 0)))
 
@@ -119,7 +123,7 @@ def _energy_blocks(posterior: Posterior) -> list[Block]:
 
     caption = (
         f"NUTS had {count(divergences, 'divergence')}, and should have none. The two shapes should "
-        f"be alike: their lowest agreement in a run (BFMI) is {array_stats.bfmi(energy).min():.2f}, "
+        f"be alike: their least agreement (BFMI) is {array_stats.bfmi(energy).min():.2f}, "
         "and under 0.3 is poor."
     )
-    return [Charts([chart(draw, "Energy and divergences", caption, height=2.3)])]
+    return chart(draw, "Energy and divergences", caption)

@@ -41,22 +41,22 @@ def sensitivity_section(effects: Effects) -> Section:
         yardstick, rule = np.abs(point) / 2, "by more than half of its size"
     else:
         yardstick = effects.summary["sd"].to_numpy()[shown]
-        rule = "by more than its own uncertainty (one standard deviation)"
+        rule = "by more than its own uncertainty"
     moves = np.array([np.abs(refit.point - point) - 2 * refit.error for refit in (tighter, looser)])
     sensitive = moves.max(axis=0) > yardstick
     rows = [
-        [fit.names[j], *map(number, values), Finding("caution", "moves") if moved else "steady"]
+        [fit.names[j], *map(number, values), Finding("caution", "moves") if moved else "holds"]
         for j, moved, *values in zip(
             shown, sensitive, tighter.point, point, looser.point, strict=True
         )
     ]
-    noise = " The refits are short simulations, whose noise is allowed for." * bool(
+    noise = " That is one standard deviation, beyond the noise of these short refits." * bool(
         tighter.error.any()
     )
     blocks = [
         "The model was fitted twice more, with a prior half as wide and twice as wide as the one "
-        "in use. An effect that stays put rests on the data, and one that moves rests partly on "
-        "the prior.",
+        "in use. The more an effect changes, the more it rests on the prior and not on the "
+        "data.",
         Table(
             ["Predictor", "Tighter prior", "This fit", "Looser prior", ""],
             rows,
@@ -67,7 +67,7 @@ def sensitivity_section(effects: Effects) -> Section:
         names = join((fit.names[j] for j in shown[sensitive]), 3)
         text = f"A tighter or looser prior would noticeably change the effect of {names}."
         return Section(TITLE, blocks, Finding("caution", "The prior matters.", text))
-    text = "A prior half or twice as wide changes the largest effects little."
+    text = f"With a prior half or twice as wide, no large effect clearly moves {rule}."
     return Section(TITLE, blocks, Finding("good", "The prior's width is not decisive.", text))
 
 

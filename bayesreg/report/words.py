@@ -94,11 +94,12 @@ def convergence(fit: Fit) -> Finding:
     found = estimate.diagnostics
     if failing := int(found.failing.sum()):
         labels = np.array([*fit.names, *map(parameter_name, estimate.scalars)], dtype=object)
+        worst = labels[np.argsort(-found.shortfall)[:failing]]
         return Finding(
             "bad",
             "The computation has not settled.",
-            f"The simulation is too short for {join(labels[np.argsort(-found.shortfall)[:failing]], 3)}"
-            ", so another run could give other numbers. Fit again with more draws.",
+            f"The simulation is too short for {join(worst, 3)}, so another run could give other "
+            "numbers. Fit again with more draws.",
         )
     return Finding(
         "good",

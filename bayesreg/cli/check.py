@@ -1,0 +1,60 @@
+"""`bayesreg check`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from bayesreg.cli import terminal
+from bayesreg.cli.options import ColumnOptions, FileOptions, ModelOptions
+from bayesreg.cli.sources import check_outputs, open_source
+from bayesreg.cli.training import build_likelihood, build_prior, penalty_factor, read_training
+from bayesreg.equivalence import Equivalence, check_equivalence
+
+
+def run(
+    data: Path,
+    file: FileOptions,
+    columns: ColumnOptions,
+    model: ModelOptions,
+    report: Path | None,
+    as_json: bool,
+) -> bool:
+    """Run the comparison, show it, and say whether it passed."""
+    check_outputs([report], [data])
+    if data.is_dir():
+        raise ValueError(f"{data} is a folder. The comparison needs one file that fits in memory.")
+    prior, likelihood = build_prior(replace(model, lam=None)), build_likelihood(model)
+    with open_source(data, file) as source:
+        training = read_training(source, columns, file, labels=likelihood == "logistic")
+        factors = penalty_factor(source, model)
+    result = check_equivalence(
+        training.X,
+        training.y,
+        model.lam,
+        prior=prior if model.prior else None,
+        likelihood=likelihood,
+        sigma=model.sigma,
+        fit_intercept=model.intercept,
+        standardize=model.standardize,
+        penalty_factor=factors,
+        sample_weight=training.weights,
+        offset=training.offset,
+        draws=model.draws,
+        n_jobs=model.jobs,
+        random_state=model.seed or 0,
+    )
+    if report:
+        result.report(report)
+        terminal.note(f"Wrote the report to {report}")
+    if as_json:
+        document = {name: getattr(result, name) for name in ("passed", "verdict", "notes", "seed")}
+        checks = result.table.to_dict("records")
+        terminal.print_json(document | {"checks": checks, "dropped_rows": training.dropped})
+    else:
+        print_comparison(result)
+    return result.passed
+
+
+def print_comparison(result: Equivalence) -> None:
+    """Print the verdict, the table and the notes."""
+    for line in str(result).split("\n"):
+        terminal.say(line)

@@ -21,8 +21,8 @@ from bayesreg.posterior import Mode, Posterior
 MOST_DRAWS = 1500
 _MARKERS: dict[str, dict[str, Any]] = {
     "least squares": {"marker": "+", "color": "black", "markersize": 10},
-    "mode": {"marker": "o", "color": COLOURS[1], "markeredgecolor": "white", "markersize": 9},
-    "posterior mean": {"marker": "D", "color": "black", "markeredgecolor": "white"},
+    "mode": {"marker": "o", "color": COLOURS[1], "markeredgecolor": "white", "markersize": 12},
+    "posterior mean": {"marker": "D", "color": "black", "markersize": 4.5},
 }
 
 
@@ -95,7 +95,11 @@ def geometry(
 
     boundary = pd.DataFrame(_boundary(model, mode.sigma, pair, solution), columns=names)
     table = pd.DataFrame(points, index=names).T
-    shown = [table, boundary, *([] if cloud is None else [cloud.quantile([0.005, 0.995])])]
+    shown = [boundary, *([] if cloud is None else [cloud.quantile([0.005, 0.995])])]
+    # The contour that touches is shown whole, unless collinearity makes it very long.
+    spread = np.diag(np.linalg.pinv(squares.root.T @ squares.root))
+    reach = np.minimum(np.linalg.norm(squares.root @ step) * np.sqrt(spread), 2 * max(abs(step)))
+    shown.append(pd.DataFrame(solution + step + [reach, -reach], columns=names))
     rss = _rss_grid(squares, solution, pd.concat(shown))
     found = Geometry(table, boundary, rss, cloud, axes(ax, figsize=(5.4, 5.4)))
     _draw(found, squares.rss(step), squares.rss(np.zeros(2)), problem.standardize)
@@ -143,8 +147,10 @@ def _boundary(model: Model, sigma: float, pair: list[int], solution: Floats) -> 
         context = replace(model.context, factor=np.full(len(sizes), factor))
         l1, l2 = model.prior.penalty_weights(sizes, sigma, model.tau_at(sigma), context)
         penalties.append(cumulative_trapezoid(l1 + 2 * l2 * sizes, sizes, initial=0.0))
-    budget = sum(map(np.interp, np.abs(solution), [sizes] * 2, penalties))
-    angle = np.linspace(0, 2 * np.pi, 401)
+    spent = np.array(list(map(np.interp, np.abs(solution), [sizes] * 2, penalties)))
+    # Each angle splits the total between the two coefficients. One of them is the solution's.
+    contact = np.arctan2(*(np.sign(solution) * np.sqrt(spent))[::-1]) % (2 * np.pi)
+    angle, budget = np.sort([*np.linspace(0, 2 * np.pi, 401), contact]), spent.sum()
     return np.column_stack(
         [
             np.sign(share) * np.interp(budget * share**2, penalty, sizes)
@@ -157,7 +163,7 @@ def _rss_grid(squares: Squares, solution: Floats, shown: pd.DataFrame) -> pd.Dat
     """Evaluate the RSS on a square that holds everything shown."""
     middle, width = (shown.max() + shown.min()) / 2, (shown.max() - shown.min()).max() or 1.0
     across, down = (
-        pd.Index(middle[name] + width * np.linspace(-0.7, 0.7, 201), name=name) for name in shown
+        pd.Index(middle[name] + width * np.linspace(-0.6, 0.6, 201), name=name) for name in shown
     )
     steps = np.stack(np.meshgrid(across, down), axis=-1) - solution
     slope = steps @ (squares.root.T @ squares.root) - 2 * squares.target @ squares.root
@@ -166,7 +172,7 @@ def _rss_grid(squares: Squares, solution: Floats, shown: pd.DataFrame) -> pd.Dat
 
 def _draw(found: Geometry, least: float, touching: float, standardised: bool) -> None:
     ax, rss = found.ax, found.rss
-    label = "penalty ≤ the mode's"
+    label = "constraint"
     ax.fill(*found.boundary.to_numpy().T, facecolor=(COLOURS[5], 0.35), ec=COLOURS[0], label=label)
     if found.draws is not None:
         dots = {"s": 5, "color": COLOURS[2], "alpha": 0.3, "linewidths": 0, "zorder": 1.5}
@@ -184,4 +190,4 @@ def _draw(found: Geometry, least: float, touching: float, standardised: bool) ->
     across, down = (f"{kind} of {plain(name)}" for name in found.points)
     limits = {"xlim": rss.columns[[0, -1]], "ylim": rss.index[[0, -1]]}
     ax.set(xlabel=across, ylabel=down, aspect="equal", **limits)
-    ax.legend(fontsize="small", framealpha=0.85)
+    ax.legend(fontsize="small", framealpha=0.85, ncols=2)

@@ -64,7 +64,7 @@ def prior_densities(
         ax.set(yscale="log", ylim=(1e-4 * table.max().max(), 1.5 * table.max().max()))
     else:
         ax.set_ylim(bottom=0)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, fontsize="small", loc="upper right")
     return table
 
 

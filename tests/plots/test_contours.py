@@ -33,7 +33,7 @@ def test_the_mode_is_the_best_fit_on_the_boundary(prior, data):
     found = draw(prior, *data, penalty_factor=[1, 1, 1, 1, 1.5, 1, 1, 1])
     rss = RectBivariateSpline(found.rss.columns, found.rss.index, found.rss.T)
     best = found.boundary.iloc[rss.ev(*found.boundary.to_numpy().T).argmin()]
-    np.testing.assert_allclose(best, found.points.loc["mode"], atol=0.01)
+    np.testing.assert_allclose(best, found.points.loc["mode"], atol=1e-6)
 
 
 @pytest.mark.parametrize(("prior", "order"), [(br.Normal(lam=60.0), 2), (br.Laplace(lam=30.0), 1)])

@@ -10,12 +10,19 @@ import numpy as np
 from bayesreg import fitting
 from bayesreg.arrays import Floats, Indices, Mask
 from bayesreg.data.rows import Rows
-from bayesreg.fitted import Draws, pool
+from bayesreg.diagnostics import diagnose
+from bayesreg.fitted import Draws, Fit, pool
 from bayesreg.likelihoods import Likelihood
 from bayesreg.model import Model
-from bayesreg.prediction.blocks import map_blocks
+from bayesreg.prediction.blocks import linear_predictor, map_blocks
 from bayesreg.propriety import check_model
 from bayesreg.settings import Settings
+
+_PROBES = 16
+"""The number of held-out rows whose predictions are watched."""
+_SETTLED, _UNSETTLED = 1.03, 1.1
+"""Their mean R-hat above which a run is lengthened, and above which the longest is reported."""
+_LONGEST_CHAIN = 4000
 
 
 def without(model: Model, held: Floats) -> Model:
@@ -56,17 +63,33 @@ def _is_proper(model: Model, held: Floats) -> bool:
     return True
 
 
-def refit(model: Model, settings: Settings, number: int, draws: int) -> Draws:
-    """Return about `draws` draws from the native engine, with a seed of their own for `number`.
+def refit(fit: Fit, held: Floats, number: int, draws: int) -> tuple[Model, Draws]:
+    """Return the model without `held`, and at least `draws` draws with a seed for `number`.
 
-    The run has a fixed length. Predictions mix far faster than the slowest coefficient, which is
-    what a first fit waits for.
+    A first fit waits for its slowest coefficient. This one waits only for its predictions of the
+    held-out rows, which mix far faster. It uses the native engine, whose posterior is the same.
     """
-    seed = int(np.random.SeedSequence([settings.seed, number]).generate_state(1)[0])
-    short = Settings(
-        seed, draws=draws // 2, chains=2, check_convergence=False, n_jobs=settings.n_jobs
-    )
-    return pool(fitting.sample(model, short), model)
+    model = without(fit.model, held)
+    probes = fit.data.rows.x[np.flatnonzero(held)[:_PROBES]]
+    seed = int(np.random.SeedSequence([fit.settings.seed, number]).generate_state(1)[0])
+    settings = Settings(seed, draws=draws // 2, chains=2, n_jobs=fit.settings.n_jobs)
+    while True:
+        posterior = fitting.sample(model, settings)
+        pooled, length = pool(posterior, model), posterior.beta.shape[1]
+        if posterior.sampler == "exact" or not fit.settings.check_convergence:
+            return model, pooled
+        eta = linear_predictor(probes, None, pooled.beta, pooled.intercept)
+        r_hat = np.nan_to_num(diagnose(eta.T.reshape(2, length, -1)).r_hat).mean()
+        if r_hat <= _SETTLED or length >= _LONGEST_CHAIN:
+            break
+        settings = replace(settings, draws=min(4 * length, _LONGEST_CHAIN), tune=2 * length)
+        del posterior, pooled
+    if r_hat > _UNSETTLED:
+        fitting.warn_unconverged(
+            f"The chains of a cross-validation fit disagree about the held-out rows (mean R-hat "
+            f"{r_hat:.2f}), so its scores are rough. Fix lam or sigma, or try another prior."
+        )
+    return model, pooled
 
 
 def log_predictive(likelihood: Likelihood, rows: Rows, draws: Draws) -> Floats:
@@ -98,6 +121,6 @@ def log_mean_exp(values: Floats) -> Floats:
 
 def total_and_error(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Return the weighted sum of observations along the last axis, and its standard error."""
-    total = values @ weights
-    deviations = values - np.asarray(total / weights.sum())[..., None]
-    return total, np.sqrt(deviations**2 @ weights)
+    total, n = values @ weights, weights.sum()
+    deviations = values - np.asarray(total / n)[..., None]
+    return total, np.sqrt(deviations**2 @ weights * n / max(n - 1, n / 2))

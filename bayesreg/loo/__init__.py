@@ -20,7 +20,7 @@ FOLDS = 10
 
 
 def leave_one_out(fit: Fit, *, refit: bool = True, folds: int = FOLDS) -> LeaveOneOut:
-    """Estimate how well the model predicts new data, by ArviZ's Pareto-smoothed importance sampling.
+    """Estimate the accuracy on new data, by ArviZ's Pareto-smoothed importance sampling.
 
     A row whose Pareto k is too high is computed exactly for a Gaussian ridge or flat model, and
     otherwise by fitting again without it. A row of weight 3 is three observations, of which one

@@ -73,8 +73,9 @@ def _slack_and_residual(
     unpenalised = linalg.solve_triangular(free.triangle, z[:, ~free.penalised].T, trans="T").T
     rest = (z[:, free.penalised] - unpenalised @ free.coupling) * ridge.column_scales
     left = rest @ ridge.right.T / ridge.singular_values
-    leverage = problem.fit_intercept / problem.n + np.sum(unpenalised**2, 1) + np.sum(left**2, 1)
-    slack = 1 - share * leverage
+    slack = 1 - share * (problem.fit_intercept / problem.n + np.sum(unpenalised**2, axis=1))
+    # No prior makes up for a row that alone determines an unpenalised parameter.
+    slack = np.where(slack < _WHOLE_LEVERAGE, np.nan, slack - share * np.sum(left**2, axis=1))
     residual = rows.target - ridge.response_mean - unpenalised @ free.target
     residual -= left @ ridge.projection
     residual[slack < _WHOLE_LEVERAGE] = slack[slack < _WHOLE_LEVERAGE] = 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Indices
 from bayesreg.fitted import Fit
-from bayesreg.holdout import log_densities, refit, removable, without
+from bayesreg.holdout import log_densities, refit, removable
 from bayesreg.loo.importance import left_out
 from bayesreg.loo.scores import weighted_scores
 from bayesreg.prediction.blocks import map_blocks
@@ -39,7 +39,7 @@ def refitted_scores(fit: Fit, rows: Indices, folds: int) -> Floats:
 
 
 def _held_out_scores(fit: Fit, held: Floats, number: int) -> Floats:
-    draws = refit(without(fit.model, held), fit.settings, number, REFIT_DRAWS)
+    draws = refit(fit, held, number, REFIT_DRAWS)[1]
     rows, likelihood = fit.data.rows.take(held > 0), fit.specification.likelihood
 
     def block(eta: Floats, part: slice) -> Floats:

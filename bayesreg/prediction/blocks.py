@@ -29,12 +29,16 @@ def pick(draws: Draws, positions: Indices) -> Draws:
 def thin(draws: Draws, limit: int, mean: tuple[Floats, float]) -> Draws:
     """Return at most `limit` evenly spaced draws, shifted to have this mean of (β, intercept).
 
-    The shift removes the first-order error that thinning would add to any average.
+    σ and the shape keep their geometric means. That removes the first-order error which thinning
+    would add to any average.
     """
     total = len(draws.sigma)
-    beta, intercept, sigma, shape = pick(draws, spaced(total, min(limit, total)))
+    positions = spaced(total, min(limit, total))
+    beta, intercept, sigma, shape = (np.asarray(v, dtype=float) for v in pick(draws, positions))
     beta += mean[0] - beta.mean(axis=0)
     intercept += mean[1] - intercept.mean()
+    for kept, whole in ((sigma, draws.sigma), (shape, draws.shape)):
+        kept *= np.exp(np.log(whole / kept[0]).mean() - np.log(kept / kept[0]).mean())
     return Draws(beta, intercept, sigma, shape)
 
 

@@ -5,7 +5,8 @@ import numpy as np
 from bayesreg.errors import check_count
 from bayesreg.fitted import Draws, Fit
 from bayesreg.prediction.blocks import thin
-from bayesreg.selection.result import Selection, is_enough
+from bayesreg.priors import Horseshoe
+from bayesreg.selection.result import NEGLIGIBLE_LOSS, Selection, is_enough
 from bayesreg.selection.search import Search, fixed_columns
 from bayesreg.selection.submodel import Submodel
 from bayesreg.selection.validation import Validation, validate
@@ -56,7 +57,7 @@ def select(
     with serial_blas:
         ranking = _rank(fit, reference, size or 0, max_size)
         found = validate(fit, len(ranking), folds)
-        enough = is_enough(found.excess, found.error)
+        enough = is_enough(found.excess, found.error, found.observations)
         suggested = int(np.argmax(enough) if enough.any() else np.argmin(found.excess))
         model = _project(fit, reference, ranking[: suggested if size is None else size])
     inputs, problem = fit.data.encoder.inputs, fit.model.problem
@@ -70,6 +71,7 @@ def select(
         fixed=tuple(inputs[label] for label in fixed),
         suggested_size=suggested,
         model=model,
+        observations=float(found.observations),
         reference_loss=float(found.reference),
         excess_loss=found.excess,
         se=found.error,
@@ -119,20 +121,27 @@ def _project(fit: Fit, reference: Draws, chosen: list[int]) -> Submodel:
 
 def _notes(fit: Fit, found: Validation) -> tuple[str, ...]:
     notes = []
-    if not is_enough(found.excess, found.error).any():
+    if not is_enough(found.excess, found.error, found.observations).any():
         notes.append(
             f"No size up to {len(found.excess) - 1:,} came within a standard error of the full "
             "model, so the one with the least loss is suggested. Raise max_size to search further."
         )
+    beaten = found.excess < -np.maximum(found.error, NEGLIGIBLE_LOSS / found.observations)
+    if beaten.any() and not isinstance(fit.specification.prior, Horseshoe):
+        notes.append(
+            "Some small models predict better than the full one, which suggests that only a few "
+            "predictors matter. A small model inherits the fit's shrinkage, so selecting from a "
+            "fit with prior='horseshoe' is likely to give a better one."
+        )
     if fit.data.is_subsampled:
         notes.append(
-            f"The search used all {fit.data.source.shape[0]:,} rows. The losses are from the sample "
-            f"of {len(fit.data.rows.y):,} that the fit kept, and are not cross-validated, because "
-            "the rest are not at hand to fit again."
+            f"The search used all {fit.data.source.shape[0]:,} rows. The losses are from the "
+            f"sample of {len(fit.data.rows.y):,} that the fit kept, and are not cross-validated, "
+            "because the rest are not at hand to fit again."
         )
-    if found.skipped > 1e-9 * fit.data.rows.w.sum():
+    if (skipped := fit.data.rows.w.sum() - found.observations) > 1e-9 * found.observations:
         notes.append(
-            f"{found.skipped:,.6g} observation(s) were never held out, because an unpenalised "
+            f"{skipped:,.6g} observation(s) were never held out, because an unpenalised "
             "parameter is undetermined without them."
         )
     return tuple(notes)

@@ -19,8 +19,8 @@ DEPENDENT = 1e-7
 class Design:
     """A matrix A whose AᵀA is the weighted scatter of the working columns.
 
-    A = `matrix` − outer(`roots`, `shift`), so that a sparse design stays sparse. For tall data it is
-    triangular, and nothing that uses it depends on the number of rows.
+    A = `matrix` − outer(`roots`, `shift`), so that a sparse design stays sparse. For tall data it
+    is triangular, and nothing that uses it depends on the number of rows.
     """
 
     matrix: Matrix

@@ -15,6 +15,9 @@ from bayesreg.selection.submodel import Submodel
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+NEGLIGIBLE_LOSS = 2.0
+"""A total log loss this small never justifies another predictor. Near the full model the standard
+error shrinks with the difference itself, so by it alone the suggested size would be erratic."""
 _ARRAYS = ("excess_loss", "se", "agreement")
 
 
@@ -35,6 +38,8 @@ class Selection:
         The smallest size that predicts about as well as the full model.
     model : Submodel
         The fit projected on `fixed` and `selected`.
+    observations : float
+        How many held-out observations the losses are means of.
     reference_loss : float
         The full model's cross-validated log loss: minus the mean log density of an observation.
     excess_loss, se : ndarray
@@ -49,6 +54,7 @@ class Selection:
     fixed: tuple[str, ...]
     suggested_size: int
     model: Submodel
+    observations: float
     reference_loss: float
     excess_loss: Floats
     se: Floats
@@ -78,7 +84,8 @@ class Selection:
         count, excess, error = len(self.selected), self.excess_loss[self.size], self.se[self.size]
         chosen = f"{count:,} predictor{'s' * (count != 1)}"
         chosen += f" ({listing(self.selected, limit=10)})" if count else ""
-        quality = "about as well as" if is_enough(excess, error) else "less well than"
+        quality = "about as well as" if excess > -2 * error else "better than"
+        quality = quality if is_enough(excess, error, self.observations) else "less well than"
         return (
             f"A model with {chosen} predicts {quality} the full model: its log loss differs by "
             f"{excess:+.3g} an observation, with a standard error of {error:.2g}."
@@ -109,12 +116,13 @@ class Selection:
             fixed=tuple(state["fixed"]),
             suggested_size=int(state["suggested_size"]),
             model=Submodel.from_state(model),
+            observations=float(state["observations"]),
             reference_loss=float(state["reference_loss"]),
             notes=tuple(state["notes"]),
             **{name: np.asarray(state[name], dtype=float) for name in _ARRAYS},
         )
 
 
-def is_enough(excess: Any, error: Any) -> Any:
+def is_enough(excess: Any, error: Any, observations: float) -> Any:
     """Say whether a size's excess loss is within its standard error, or too small to matter."""
-    return excess <= np.maximum(error, 1e-9)
+    return excess <= np.maximum(error, NEGLIGIBLE_LOSS / observations)

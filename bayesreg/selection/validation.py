@@ -8,7 +8,7 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.data.rows import Rows
 from bayesreg.fitted import Draws, Fit
-from bayesreg.holdout import log_predictive, refit, removable, without
+from bayesreg.holdout import log_predictive, refit, removable
 from bayesreg.model import Model
 from bayesreg.prediction.blocks import thin
 from bayesreg.progress import Progress
@@ -31,15 +31,15 @@ class Validation:
         The mean by which each size's log loss exceeds it, and that mean's standard error.
     rankings : list of list of int
         The order in which each fold's search added the inputs.
-    skipped : float
-        The number of observations that could not be held out.
+    observations : float
+        How many were held out.
     """
 
     reference: float
     excess: Floats
     error: Floats
     rankings: list[list[int]]
-    skipped: float
+    observations: float
 
 
 def validate(fit: Fit, largest: int, folds: int) -> Validation:
@@ -65,8 +65,7 @@ def validate(fit: Fit, largest: int, folds: int) -> Validation:
     if not rankings:
         raise ValueError("No row can be held out: without it, the posterior is improper.")
     error = np.sqrt(np.maximum(squares - sums**2 / weight, 0.0)) / weight
-    skipped = fit.data.rows.w.sum() - weight
-    return Validation(reference / weight, sums / weight, error, rankings, skipped)
+    return Validation(reference / weight, sums / weight, error, rankings, weight)
 
 
 def _score(search: Search, held: Rows) -> Floats:
@@ -84,8 +83,7 @@ def _splits(fit: Fit, folds: int) -> Iterator[tuple[Model, Draws, Rows]]:
         return
     for number, share in enumerate(_held_weights(rows, folds, fit)):
         if share.any() and (held := removable(fit.model, share)).any():
-            model = without(fit.model, held)
-            draws = refit(model, fit.settings, number, REFIT_DRAWS)
+            model, draws = refit(fit, held, number, REFIT_DRAWS)
             yield model, draws, replace(rows, weights=held).take(held > 0)
 
 

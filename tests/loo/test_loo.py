@@ -14,7 +14,7 @@ from tests.simulation import LIKELIHOODS, estimator, simulate
 
 
 def brute_force(fit, row, draws=5000):
-    """Return a row's log density, its standard error, its mean and its CDF, from a fit without it."""
+    """Return a row's log density, its error, and draws of its η and CDF, from a fit without it."""
     rows, likelihood = fit.data.rows, fit.model.likelihood
     model = without(fit.model, np.minimum(rows.w, 1) * (np.arange(len(rows.y)) == row))
     found = pool(fitting.sample(model, Settings(row, draws=draws, n_jobs=1)), model)

@@ -56,7 +56,7 @@ def test_each_draw_is_projected_as_scikit_learn_would_fit_it(likelihood, interce
             peer = PoissonRegressor(alpha=0, **options).fit(small, mean, weights)
         else:
             both = np.r_[weights * (1 - mean), weights * mean]
-            peer = LogisticRegression(C=np.inf, **options)
+            peer = LogisticRegression(alpha=0, **options)
             peer.fit(np.vstack([small, small]), np.repeat([0, 1], 60), both)
         assert np.allclose(found.beta[s], peer.coef_, atol=1e-3)
         assert np.allclose(found.intercept[s], peer.intercept_, atol=1e-3)

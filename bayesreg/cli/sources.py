@@ -64,7 +64,8 @@ class Source:
             close = difflib.get_close_matches(folded(absent[0]), spellings, n=1)
             hint = "If those are not the names, pass --header-row or --sep."
             raise ValueError(
-                f"{subject} {listing(absent)}, but the data's columns are {listing(self.names, 12)}. "
+                f"{subject} {listing(absent)}, but the data's columns are "
+                f"{listing(self.names, 12)}. "
                 + (f"Did you mean {spellings[close[0]][0]!r}?" if close else hint)
             )
         columns = [alike[0] for alike in found]

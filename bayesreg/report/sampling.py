@@ -38,7 +38,7 @@ def sampling_section(fit: Fit) -> Section:
 def sampling_blocks(
     fit: Fit, posterior: Posterior, rows: int, plots: int, extra: Sequence[Chart] = ()
 ) -> list[Block]:
-    """Tabulate the worst `rows` parameters, and draw the worst `plots` before any `extra` charts."""
+    """Tabulate the worst `rows` parameters, draw the worst `plots`, and add `extra` charts."""
     chains, length, _ = posterior.beta.shape
     blocks: list[Block] = [
         f"The answer is a simulation: {count(chains, 'run')} (chains) of {count(length, 'draw')}, "

@@ -235,3 +235,30 @@ def test_ames_keeps_every_row_although_none_is_a_level():
     document = strict_json(run(f"{FIT} --draws 100 --json").stdout)
     assert document["rows"] == 2930
     assert "Mas_Vnr_Type[None]" in [row["predictor"] for row in document["coefficients"]]
+
+
+def test_check_prints_json_writes_a_report_and_fails_loudly(monkeypatch):
+    results = []
+
+    def remember(*arguments, **options):
+        results.append(br.check_equivalence(*arguments, **options))
+        return results[0]
+
+    monkeypatch.setattr("bayesreg.cli.check.check_equivalence", remember)
+    command = "check data.csv --target y --prior ridge --lam 30 --report check.html"
+    document = strict_json(run(f"{command} --json").stdout)
+    assert document["passed"] is True
+    assert {fit.lam for fit in results[0].fits.values()} == {30}
+    page = Path("check.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("The fits agree", "Energy and divergences", "R-hat"))
+
+    results[0].table.loc[0, "verdict"] = "FAIL"
+    monkeypatch.setattr("bayesreg.cli.check.check_equivalence", lambda *_, **__: results[0])
+    assert "Failed 1 of" in run(command, status=1).stdout
+    assert "The fits disagree" in Path("check.html").read_text(encoding="utf-8")
+
+
+def test_the_demo_passes_and_writes_its_reports():
+    assert "Passed all" in run("demo").stdout
+    written = {path.name for path in Path("bayesreg-demo").iterdir()}
+    assert written == {"ridge.html", "lasso.html", "comparison.html"}

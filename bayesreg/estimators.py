@@ -104,6 +104,7 @@ class _BayesianModel(BaseEstimator):
             penalises=specification.prior.penalises,
             fit_intercept=specification.fit_intercept,
             labels=is_classifier(self),
+            scan=False,
             seed=settings.seed,
             folds=folds,
         )

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from narwhals import dependencies
 
 from bayesreg.arrays import Floats, Indices, Matrix
 from bayesreg.data.categories import Category, Survey
@@ -82,11 +83,15 @@ class Encoder:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The name of each of the model's columns."""
+        if not self.categories:
+            return self.inputs
         return tuple(name for names in self._expansions() for name in names)
 
     @cached_property
     def groups(self) -> Indices:
         """For each of the model's columns, the position of the input column that it came from."""
+        if not self.categories:
+            return np.arange(len(self.inputs))
         return np.repeat(np.arange(len(self.inputs)), list(map(len, self._expansions())))
 
     def _expansions(self) -> list[list[str]]:
@@ -223,8 +228,7 @@ def _input_factors(penalty_factor: Any, inputs: tuple[str, ...]) -> Floats:
 
 def _is_keyed(penalty_factor: Any, inputs: tuple[str, ...]) -> bool:
     """Say whether the factors are by name: a dict, or a Series indexed by names."""
-    if not hasattr(penalty_factor, "items"):
-        return False
-    keys = [key for key, _ in penalty_factor.items()]
-    by_position = keys == list(range(len(inputs))) and set(map(str, keys)) != set(inputs)
-    return not by_position
+    if not dependencies.is_pandas_series(penalty_factor):
+        return isinstance(penalty_factor, Mapping)
+    keys = penalty_factor.index.tolist()
+    return keys != list(range(len(inputs))) or set(map(str, keys)) == set(inputs)

@@ -27,7 +27,7 @@ def spoiled(values, value, *places):
 
 @pytest.fixture
 def no_work(monkeypatch):
-    monkeypatch.setattr(fitting, "fit", lambda *_: pytest.fail("The work started."))
+    monkeypatch.setattr(fitting, "check_model", lambda *_: pytest.fail("The work started."))
 
 
 BAD_DATA = {
@@ -185,9 +185,10 @@ def test_large_values_are_not_mistaken_for_infinite_ones():
     assert read_dataset(np.full((4, 1), 1e308), np.ones(4)).rows.shape == (4, 1)
 
 
-def test_the_pass_for_moments_serves_as_the_check_when_the_scan_is_skipped():
+@pytest.mark.parametrize("read", [read_dataset, br.path])
+def test_gaps_are_found_with_or_without_a_scan(read):
     with pytest.raises(ValueError, match=r"missing .* 2 rows, in column 'dose'"):
-        br.path(spoiled(X, np.nan, (0, 1), (3, 1)), Y)
+        read(spoiled(X, np.nan, (0, 1), (3, 1)), Y)
 
 
 def test_a_sparse_matrix_with_duplicate_entries_is_summed_but_left_alone():

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import linalg
 
 from bayesreg.arrays import Floats, Indices
+from bayesreg.data.frames import is_dask
 from bayesreg.data.intake import read_dataset
 from bayesreg.data.problem import Problem
 from bayesreg.data.squares import reduce_squares
@@ -131,7 +132,7 @@ def collinearity(
 
     Parameters
     ----------
-    X : array, sparse matrix or table of shape (n, p)
+    X : array, table, sparse matrix or Dask collection of shape (n, p)
         The predictors. A category becomes sum-to-zero contrasts.
     sample_weight : array_like of shape (n,), optional
         Row frequencies.
@@ -143,9 +144,14 @@ def collinearity(
     -------
     Collinearity
     """
-    # The reduction wants a response. One that no column explains lets it finish in one pass.
-    noise = np.random.default_rng(0).random(np.shape(X)[:1])
-    data = read_dataset(X, noise, sample_weight, penalises=False)
+    data = read_dataset(
+        X,
+        _stand_in_response(X),
+        sample_weight,
+        penalises=False,
+        fit_intercept=fit_intercept,
+        scan=False,
+    )
     options = {"fit_intercept": fit_intercept, "standardize": standardize, "products": True}
     return collinearity_of(Problem.build(data.source, data.encoder.names, data.factor, **options))
 
@@ -187,6 +193,16 @@ def collinearity_of(problem: Problem, groups: Indices | None = None) -> Collinea
         scale=pd.Series(scale, names),
         unit_variance=pd.Series(vif / (lengths * scale) ** 2, names),
     )
+
+
+def _stand_in_response(X: Any) -> Any:
+    """Return a y for the reduction, which wants one. It plays no part in the result."""
+    if not is_dask(X):
+        # One that the columns fit exactly would send the reduction on a second pass.
+        return np.random.default_rng(0).random(np.shape(X)[:1])
+    if hasattr(X, "columns"):
+        return X.map_partitions(lambda part: pd.Series(0.0, part.index), meta=(None, float))
+    return np.zeros_like(X[:, 0])
 
 
 def _as_contrasts(

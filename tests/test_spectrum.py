@@ -119,11 +119,21 @@ def test_many_rows_are_read_once(monkeypatch):
     assert len(passes) == 1
 
 
+def test_dask_input_is_the_same(X):
+    import dask.array
+    import dask.dataframe
+
+    for lazy in (dask.dataframe.from_pandas(X, 3), dask.array.from_array(X.to_numpy(), (150, 10))):
+        np.testing.assert_allclose(br.collinearity(lazy).vif, br.collinearity(X).vif)
+
+
 def test_bad_input_is_named(X):
     with pytest.raises(ValueError, match="Every column of X is constant"):
         br.collinearity(np.ones((5, 2)))
     with pytest.raises(ValueError, match="bmi"):
         br.collinearity(X.assign(bmi=np.nan))
+    with pytest.raises(ValueError, match=r"2D|two-dim"):
+        br.collinearity(np.arange(5.0))
     with pytest.raises(ValueError, match="lam must be"):
         br.collinearity(X).df(-1)
 

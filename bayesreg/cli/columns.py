@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from bayesreg.arrays import Floats
 from bayesreg.cli.options import FileOptions
-from bayesreg.cli.reading import TEXT, Sheet, folded
+from bayesreg.cli.sheet import TEXT, Sheet, folded
 from bayesreg.data.categories import Survey
 from bayesreg.errors import listing
 
@@ -62,8 +62,9 @@ class Notation:
         if len(strays):
             stray, others = text[strays[0]].as_py()[:40], len(strays) - 1
             raise ValueError(
-                f"Column {name!r} should hold numbers, but row {sheet.rows[strays[0]]:,} has "
-                f"{stray!r}{f' (and {others:,} more)' * (others > 0)}. {_remedy(stray)}{advice}"
+                f"Column {name!r} should hold numbers, but row {sheet.rows[strays[0]]:,}"
+                f"{sheet.scope} has {stray!r}{f' (and {others:,} more)' * (others > 0)}. "
+                f"{_remedy(stray)}{advice}"
             )
         return values
 
@@ -108,10 +109,12 @@ class Notation:
         if self._clean_numbers(column) is not None:
             return False
         text = self.text(sheet, name).drop_null()
-        if not np.isnan(self._parse(text)).any():
+        if not pa.types.is_temporal(column.type) and not np.isnan(self._parse(text)).any():
             return False
         survey = Survey.of(text.to_pandas().rename(name))
         kind, fault = survey.disguise() or (None, _inconsistency(survey.counts))
+        if pa.types.is_temporal(column.type):
+            kind, fault = "date", "holds dates or times"
         if fault and kind != "number":
             raise ValueError(
                 f"Column {name!r} {fault}. Leave it out with --drop {name!r}, or pass "
@@ -125,9 +128,13 @@ class Notation:
 def as_text(sheet: Sheet, name: str) -> Column:
     """Return a column as the file spells it, without padding."""
     column = sheet.cells[name]
-    if pa.types.is_nested(column.type):
-        raise ValueError(f"Column {name!r} holds lists or records. Leave it out with --drop.")
-    return pc.utf8_normalize(pc.utf8_trim_whitespace(column.cast(TEXT)), "NFC")
+    try:
+        text = column.cast(TEXT)
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"Column {name!r} holds lists, records or raw bytes. Leave it out with --drop."
+        ) from error
+    return pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
 
 
 def _matches(text: Column, pattern: str) -> Column:

@@ -14,7 +14,7 @@ import pandas as pd
 from bayesreg.cli import terminal
 from bayesreg.cli.columns import Notation, as_text
 from bayesreg.cli.options import FileOptions
-from bayesreg.cli.reading import Sheet, folded
+from bayesreg.cli.sheet import Sheet, folded
 from bayesreg.cli.sources import Source, check_outputs, open_source, refuse_missing, report_dropped
 from bayesreg.data.categories import level_name
 from bayesreg.data.tables import Encoder

@@ -12,7 +12,8 @@ import pandas as pd
 
 from bayesreg.cli import terminal
 from bayesreg.cli.options import FileOptions
-from bayesreg.cli.reading import Sheet, folded, name_columns, read_sheet
+from bayesreg.cli.reading import read_sheet
+from bayesreg.cli.sheet import Sheet, folded, name_columns
 from bayesreg.errors import listing
 from bayesreg.files import check_writable
 from bayesreg.text import count
@@ -122,7 +123,7 @@ def refuse_missing(table: pd.DataFrame, sheet: Sheet) -> None:
     is_word = isinstance(cell, str) and bool(cell.strip())
     may_be_level = is_word and table[worst].dtype != float
     raise ValueError(
-        f"Values are missing in {count(gaps.any(axis=1).sum(), 'row')}: {where}"
+        f"Values are missing in {count(gaps.any(axis=1).sum(), 'row')}{sheet.scope}: {where}"
         f"{f' and {len(counts) - 5:,} more columns' * (len(counts) > 5)}. For instance, row "
         f"{row:,} has {repr(cell) if is_word else 'nothing'} in {worst!r}. Pass --drop-missing to "
         f"leave those rows out{f', or --no-default-na if {cell!r} is a real level' * may_be_level}."

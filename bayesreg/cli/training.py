@@ -8,7 +8,7 @@ import pandas as pd
 from bayesreg.cli import terminal
 from bayesreg.cli.columns import Notation
 from bayesreg.cli.options import ColumnOptions, FileOptions, ModelOptions
-from bayesreg.cli.reading import Sheet
+from bayesreg.cli.sheet import Sheet
 from bayesreg.cli.sources import Source, refuse_missing, report_dropped
 from bayesreg.errors import listing
 from bayesreg.likelihoods import as_likelihood
@@ -66,9 +66,7 @@ def read_training(
         refuse_missing(table, sheet)
     _note_row_numbers(table[predictors[0]])
     if source.lazy is not None:
-        table = source.lazy[names].map_partitions(
-            _convert, notation, categories, meta=table.iloc[:0], enforce_metadata=False
-        )
+        table = _convert_lazily(source.lazy[names], notation, categories)
     table, dropped = _drop_missing(table) if columns.drop_missing else (table, 0)
     # The type tells the estimator that these have been judged to be categories.
     X = table[predictors]
@@ -80,8 +78,15 @@ def read_training(
     return Training(X, y, weights, offset, dropped)
 
 
-def _convert(partition: pd.DataFrame, notation: Notation, categories: set[str]) -> pd.DataFrame:
-    return notation.table(Sheet.of(partition), list(partition.columns), categories)
+def _convert_lazily(lazy: Any, notation: Notation, categories: set[str]) -> Any:
+    """Type the columns of a Dask frame. Those that are numbers already are not even copied."""
+    names = [n for n, dtype in lazy.dtypes.items() if n in categories or dtype.kind not in "fiub"]
+
+    def convert(partition: pd.DataFrame) -> pd.DataFrame:
+        typed = notation.table(Sheet.of(partition[names]), names, categories)
+        return pd.concat([partition.drop(columns=names), typed.set_axis(partition.index)], axis=1)
+
+    return lazy.map_partitions(convert, meta=convert(lazy._meta)) if names else lazy
 
 
 def _roles(source: Source, columns: ColumnOptions) -> dict[str, str]:
@@ -107,17 +112,18 @@ def _predictors(source: Source, columns: ColumnOptions, roles: dict[str, str]) -
 
 def _has_labels(sheet: Sheet, target: str, notation: Notation, labels: bool) -> bool:
     """Say whether the target is text, and refuse two labels given to a model of numbers."""
+    levels = notation.levels(sheet, target).dropna().unique()
     try:
         notation.numbers(sheet, target)
     except ValueError:
-        levels = notation.levels(sheet, target).dropna().unique()
         if len(levels) == 2 and not labels:
             raise ValueError(
                 f"The target {target!r} holds the labels {listing(levels)}. "
                 "Pass --likelihood logistic."
             ) from None
         return labels
-    return False
+    # True and False would do as numbers, but predictions should speak as the file does.
+    return labels and len(levels) == 2 and levels[0].isalpha()
 
 
 def _drop_missing(table: Any) -> tuple[Any, int]:

@@ -15,6 +15,7 @@ from bayesreg.report.page import Cell, Section, Stacked, Table
 from bayesreg.report.words import PROB, span, spoken
 from bayesreg.text import number, percent
 
+TITLE = "Beside the classical estimates"
 MOST_COLUMNS, MOST_PRODUCTS = 1000, 5e9
 """Beyond these the unpenalised fit would take longer than the rest of the report."""
 _NULL = 1e-11
@@ -54,7 +55,7 @@ def classical_section(effects: Effects) -> Section:
         list(rows) if len(columns) > 1 else [],
         f"Effects per unit, with {percent(PROB)} intervals. {effects.omission}",
     )
-    return Section("Beside the classical estimates", [" ".join(sentences), table])
+    return Section(TITLE, [" ".join(sentences), table])
 
 
 def _obstacle(fit: Fit) -> str:

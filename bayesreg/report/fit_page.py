@@ -1,18 +1,17 @@
 """A fit's report: its sections in order, and the verdict that they add up to."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bayesreg.fitted import Fit
+from bayesreg.report import classical, overlap, sensitivity
 from bayesreg.report.accuracy import accuracy_sections
 from bayesreg.report.charts import chart
-from bayesreg.report.classical import classical_section
 from bayesreg.report.effects import Effects, effects_section
 from bayesreg.report.model import model_section, provenance_section
-from bayesreg.report.overlap import overlap_section
 from bayesreg.report.page import Charts, Finding, Page, Section, Table
 from bayesreg.report.sampling import sampling_section
-from bayesreg.report.sensitivity import sensitivity_section
 from bayesreg.report.words import PROB, describe, join, outcome, span
 from bayesreg.text import count, number, percent, visible
 
@@ -37,15 +36,25 @@ def fit_page(fit: Fit, selection: "Selection | None") -> Page:
         *([] if selection is None else [_selection_section(selection)]),
         *accuracy_sections(fit),
         model_section(effects),
-        classical_section(effects),
-        overlap_section(effects),
-        sensitivity_section(effects),
+        _optional(classical.TITLE, classical.classical_section, effects),
+        _optional(overlap.TITLE, overlap.overlap_section, effects),
+        _optional(sensitivity.TITLE, sensitivity.sensitivity_section, effects),
         sampling_section(fit),
         provenance_section(settings.seed, [fit], facts),
     ]
     return Page(
         f"What predicts {outcome(fit)}?", describe(fit), _verdict(effects, sections), sections
     )
+
+
+def _optional(title: str, build: Callable[[Effects], Section], effects: Effects) -> Section:
+    """Build a section that solves another problem, whose refusal should not cost the report."""
+    try:
+        return build(effects)
+    except (ValueError, MemoryError, NotImplementedError) as refusal:
+        reason = str(refusal) or "The prior does not provide what it needs."
+        finding = Finding("caution", f"“{title}” could not be computed.", reason)
+        return Section(title, [finding], finding)
 
 
 def _verdict(effects: Effects, sections: list[Section]) -> Finding:

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Iterable
-from dataclasses import astuple
 from importlib import metadata
 
 import numpy as np
@@ -47,7 +46,7 @@ def model_section(effects: Effects) -> Section:
         ("Prior", prior.formula),
     ]
     if (hyperprior := fit.model.hyperprior) is not None:
-        arguments = ", ".join(map(number, astuple(hyperprior)))  # type: ignore[call-overload]
+        arguments = ", ".join(map(number, vars(hyperprior).values()))
         lines.append(("Strength", f"τ ~ {type(hyperprior).__name__}({arguments})"))
     if fit.model.sigma is None:
         lines.append(("Noise", "p(σ) ∝ 1/σ"))

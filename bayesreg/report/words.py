@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from bayesreg.data.categories import level_name
 from bayesreg.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.fitted import Fit
 from bayesreg.posterior import Mode
@@ -54,7 +55,7 @@ def is_binary(fit: Fit) -> bool:
 
 def outcome(fit: Fit) -> str:
     """Name the response, or for two classes the event whose chance is modelled."""
-    event = (fit.data.classes or (0, 1))[1]
+    event = level_name((fit.data.classes or (0, 1))[1])
     return f"{fit.data.response} = {event}" if is_binary(fit) else fit.data.response
 
 

@@ -40,7 +40,7 @@ def text_of(tmp_path):
         page = (tmp_path / "report.html").read_text(encoding="utf-8")
         assert len(page.encode()) < 5e6
         text = html.unescape(re.sub(r"<[^>]*>", " ", page.split("</style>", 1)[1]))
-        assert not re.search(r"\bnan\b", text)
+        assert not re.search(r"\bnan\b|could not be computed", text)
         return " ".join(text.split())
 
     return text_of
@@ -144,7 +144,16 @@ def test_four_thousand_predictors_show_the_largest(text_of):
     ids=["constant columns", "one draw", "flat"],
 )
 def test_degenerate_fits_get_a_page(no_figures, options):
-    assert len(fit_page.fit_page(ridge(**options).result_, None).sections) >= 8
+    page = fit_page.fit_page(ridge(**options).result_, None)
+    assert not re.search(r"\bnan\b|could not be computed", repr(page))
+
+
+def test_a_refit_that_is_refused_costs_only_its_own_section(no_figures, monkeypatch):
+    fit = ridge(draws=100).result_
+    monkeypatch.setattr("bayesreg.fitting.require_memory", lambda *_: bytearray(2**62))
+    page = fit_page.fit_page(fit, None)
+    assert page.verdict.tone == "caution"
+    assert page.sections[-3].finding.lead == "“Does the prior matter?” could not be computed."
 
 
 def test_unconverged_and_divergent_fits_are_condemned(no_figures):

@@ -100,8 +100,8 @@ class Path:
             self._model, self.lams[order], settings.seed, self._folds, settings.max_iter
         )
         back = np.argsort(order)
-        errors = {"error": curve.error[back], "standard_error": curve.standard_error[back]}
-        return replace(curve, lams=self.lams, **errors)
+        error, spread = curve.error[back], curve.standard_error[back]
+        return replace(curve, lams=self.lams, error=error, standard_error=spread)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return the coefficients, with a row for each penalty and a column for each feature."""
@@ -152,7 +152,7 @@ class Path:
             ax,
             against=against,
             standardized=standardized,
-            prob=band and band.prob,
+            prob=band.prob if band else None,
         )
 
     def plot_cv(self, ax: "Axes | None" = None) -> "Axes":
@@ -332,7 +332,7 @@ def follow(tracer: Tracer, lams: Floats) -> Trace:
             f"lam={lams[order][~trace.converged][0]:.4g} down. Raise max_iter, or use larger lams."
         )
     in_order = (np.diff(order) > 0).all()
-    return trace if in_order else Trace(*(part[np.argsort(order)] for part in trace))
+    return trace if in_order else Trace._make(part[np.argsort(order)] for part in trace)
 
 
 def penalty_size(model: Model, beta: Floats) -> Floats:

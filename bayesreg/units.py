@@ -26,7 +26,8 @@ def convert_penalty(
     """Convert a penalty between `lam`, scikit-learn's `alpha` or `C`, and glmnet's `lambda`.
 
     The libraries must see the same columns. scikit-learn never standardises, so give it the
-    output of `StandardScaler`, or fit here with ``standardize=False``.
+    output of `StandardScaler`, or fit here with ``standardize=False``. Its logistic penalty is
+    given as `C`, which since version 1.10 can also be passed as ``alpha=1 / C``.
 
     Parameters
     ----------

@@ -16,6 +16,7 @@ TIGHT = {"tol": 1e-13, "max_iter": 10**5}
 SAGA = {"solver": "saga", "random_state": 0, **TIGHT}
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
 @pytest.mark.parametrize(
     ("prior", "likelihood", "peer"),
     [

@@ -1,5 +1,7 @@
 """Cross-validation against refitting by hand, and the noise scale of a mode."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -93,6 +95,18 @@ def test_each_weight_is_held_out_once(weight):
     x, y = problem(23, 2)
     model = penalised_model(x, y, "lasso", sample_weight=np.full(23, weight))
     assert_allclose(sum(held_weights(model, 5, 0)), weight)
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "logistic"])
+def test_folds_hold_one_working_copy_of_x(likelihood):
+    x, y = problem(60, 20_000, likelihood)
+    found, warm = (br.path(x, y, likelihood=likelihood, n_lams=3, folds=5) for _ in range(2))
+    assert warm.cv.folds == 5
+    tracemalloc.start()
+    assert found.cv.folds == 5
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.9 * x.nbytes
 
 
 def test_the_seed_fixes_the_folds():

@@ -57,14 +57,16 @@ def _inner(x: Packed, j: int, vector: Floats) -> float:
 
 
 @kernel
-def _add(x: Packed, j: int, amount: float, out: Floats) -> None:
+def _add(x: Packed, j: int, amount: float, h: Floats, out: Floats) -> None:
+    """Add a multiple of a column to `out`, weighting its rows by `h` unless that is empty."""
     values = x.values[x.starts[j] : x.starts[j + 1]]
     if len(x.rows) == 0:
-        lapack.add_multiple(amount, values, out)
+        for i in range(len(values)):
+            out[i] += amount * values[i] * (h[i] if len(h) else 1.0)
         return
     rows = x.rows[x.starts[j] : x.starts[j + 1]]
     for i in range(len(values)):
-        out[rows[i]] += amount * values[i]
+        out[rows[i]] += amount * values[i] * (h[rows[i]] if len(h) else 1.0)
 
 
 @kernel
@@ -72,24 +74,24 @@ def add_columns(x: Packed, amounts: Floats, out: Floats) -> None:
     """Add a combination of the columns to `out`, at no cost for those whose amount is zero."""
     for j in range(len(amounts)):
         if amounts[j] != 0.0:
-            _add(x, j, amounts[j], out)
+            _add(x, j, amounts[j], out[:0], out)
 
 
 @kernel
-def _weigh(x: Packed, h: Floats, weighted: Floats, sums: Floats, squares: Floats) -> None:
+def _weigh(x: Packed, h: Floats, sums: Floats, squares: Floats) -> None:
     for j in range(len(sums)):
         start, total, square = x.starts[j], 0.0, 0.0
         for i in range(start, x.starts[j + 1]):
-            weighted[i] = x.values[i] * h[x.rows[i] if len(x.rows) else i - start]
-            total += weighted[i]
-            square += weighted[i] * x.values[i]
+            weighted = x.values[i] * h[x.rows[i] if len(x.rows) else i - start]
+            total += weighted
+            square += weighted * x.values[i]
         sums[j], squares[j] = total, square
 
 
 @kernel
 def _sweep(
     x: Packed,
-    weighted: Packed,
+    h: Floats,
     summaries: Floats,
     c: Coordinates,
     working: Indices,
@@ -107,7 +109,7 @@ def _sweep(
         worst = max(worst, found)
         if found > (0.1 if c.beta[j] != 0.0 else 0.5):
             best = best_coordinate(c, j, diagonal[j])
-            _add(weighted, j, c.beta[j] - best, residual)
+            _add(x, j, c.beta[j] - best, h, residual)
             total += (c.beta[j] - best) * sums[j]
             c.beta[j] = best
     return worst
@@ -126,21 +128,17 @@ class WeightedColumns:
     matrix: Matrix
     packed: Packed
     h: Floats
-    weighted: Packed
     summaries: Floats
 
     @classmethod
     def of(cls, matrix: Matrix, packed: Packed, h: Floats, intercept: bool) -> Self:
         """Weigh the columns by the curvature h."""
-        weighted, summaries = np.empty(len(packed.values)), np.zeros((3, matrix.shape[1]))
+        summaries = np.zeros((3, matrix.shape[1]))
         sums, means, diagonal = summaries
-        _weigh(packed, h, weighted, sums, diagonal)
+        _weigh(packed, h, sums, diagonal)
         means[:] = sums / h.sum() * intercept
         diagonal[:] = np.maximum(diagonal - sums * means, 1e-14 * diagonal)
-        plain = bool((h == 1).all())
-        return cls(
-            matrix, packed, h, packed if plain else packed._replace(values=weighted), summaries
-        )
+        return cls(matrix, packed, h, summaries)
 
     def gram(self, chosen: Indices) -> Floats:
         """Return some rows and columns of the Hessian."""
@@ -153,11 +151,13 @@ class WeightedColumns:
 
     def solve(self, chosen: Indices, ridge: Floats, right: Floats, iterations: int) -> Floats:
         """Solve (Hessian + diag(ridge)) x = right on some columns, by conjugate gradients."""
-        part, (sums, means, diagonal) = self.matrix[:, chosen], self.summaries[:, chosen]
-        across, shape = part.T, (len(chosen), len(chosen))
+        sums, means, diagonal = self.summaries[:, chosen]
+        across, shape, full = self.matrix.T, (len(chosen),) * 2, np.zeros(self.matrix.shape[1])
 
         def times(v: Floats) -> Floats:
-            return across @ (self.h * (part @ v)) - sums * (means @ v) + ridge * v
+            full[chosen] = v
+            product = across @ (self.h * (self.matrix @ full))
+            return product[chosen] - sums * (means @ v) + ridge * v
 
         # With more columns than rows, dividing by the ridge leaves only n distinct eigenvalues.
         scales = ridge if len(chosen) > len(self.h) and ridge.all() else diagonal + ridge
@@ -173,7 +173,8 @@ class WeightedColumns:
 
         `residual` is the score, and is consumed.
         """
-        arguments = self.packed, self.weighted, self.summaries, c, working, residual, allowed
+        h = self.h[:0] if (self.h == 1).all() else self.h
+        arguments = self.packed, h, self.summaries, c, working, residual, allowed
         previous = _sweep(*arguments)
         enough = max(1.0, gain * previous)
         for _ in range(SWEEPS):

@@ -71,7 +71,7 @@ class Convex:
         if not sparse.any():
             return 0.0
         exact = self.goal._replace(tolerance=0.0)
-        self.solve_once(_FORBIDDING * sparse, self.l2, family, exact)
+        self.solve_once(np.where(sparse, _FORBIDDING, 0.0), self.l2, family, exact)
         return float(np.max(2 * np.abs(self.solver.gradient()[sparse]) / self.l1[sparse]))
 
     def solve_once(self, l1: Floats, l2: Floats, family: Family, goal: Goal) -> Solutions:

@@ -43,9 +43,10 @@ class Peak(NamedTuple):
 def refuse_collapse(model: Model) -> ValueError:
     """Return the error for a climb that ended with σ at its floor and nothing explained."""
     return ValueError(
-        f"With {model.problem.p:,} columns for {model.problem.n:g} rows, the {model.likelihood.name} "
-        "likelihood has no useful mode at this penalty: the density rises as σ falls to zero and "
-        "the rows are called outliers. Fix sigma=, or use method='sample'."
+        f"With {model.problem.p:,} columns for {model.problem.n:g} rows, the "
+        f"{model.likelihood.name} likelihood has no useful mode at this penalty: the density rises "
+        "as σ falls to zero and the rows are called outliers. Fix sigma=, or use "
+        "method='sample'."
     )
 
 
@@ -102,8 +103,9 @@ class Ascent:
         if model.likelihood.convex or model.sigma is not None or sigma > 1e-5 * self._scale:
             return False
         response = self._convex.solver.response  # type: ignore[attr-defined]
-        fitted = np.abs(response.y - response.eta) < 1e3 * sigma
-        return bool(fitted.sum() <= max(np.count_nonzero(beta) + 1, len(fitted) / 2) < len(fitted))
+        fitted = np.abs(response.y - response.eta)[response.w > 0] < 1e3 * sigma
+        unremarkable = max(int(np.count_nonzero(beta)) + 1, len(fitted) // 2)
+        return int(fitted.sum()) <= unremarkable < len(fitted)
 
     def _improve(self, model: Model, beta: Floats, goal: Goal) -> Solutions:
         sigma, l1, l2 = self.family.sigma, np.zeros(len(beta)), np.zeros(len(beta))

@@ -25,7 +25,6 @@ from bayesreg.engines.descent.response import Response, gradient_floor, model_cu
 from bayesreg.numerics import lapack
 from bayesreg.numerics.jit import kernel
 
-INNER_ITERATIONS = 1000
 FRESH_STEPS = 3
 """The steps that one penalty takes even with a new Gram matrix."""
 COLUMNS_PER_STEP = 12
@@ -38,7 +37,7 @@ FAR = 0.75
 def renew_gram(d: Design, q: Quadratic, r: Response) -> None:
     """Compute the Gram matrix at the current curvature."""
     model_curvature(r, d.curvature)
-    fill_gram(d, q, np.intp(0))
+    fill_gram(d, q, np.intp(0))  # type: ignore[arg-type]  # A literal would compile it twice.
     q.state[STALE] = 1
 
 
@@ -92,7 +91,7 @@ def follow_dense(
                 renew_gram(d, q, r)
                 wasted = 0
             previous = worst
-            if not _step(evaluate, r, d, q, c, allowed, betas[k]):
+            if not _step(evaluate, r, d, q, c, allowed, goal.max_iter, betas[k]):
                 renew_gram(d, q, r)
         for j in range(len(l1)):
             betas[k, d.order[j]] = c.beta[j]
@@ -107,6 +106,7 @@ def _step(
     q: Quadratic,
     c: Coordinates,
     allowed: Allowance,
+    max_iter: int,
     scratch: Floats,
 ) -> bool:
     """Take one step on the members, and say whether it was taken whole."""
@@ -114,7 +114,7 @@ def _step(
     start = scratch[:size]
     lapack.assign(1.0, c.beta[:size], start)
     stricter = Allowance(0.5 * allowed.floor, 0.5 * allowed.share, allowed.pull)
-    minimise(q, c, stricter, np.intp(INNER_ITERATIONS))
+    minimise(q, c, stricter, max_iter)
     for i in range(len(change)):
         change[i] = 0.0
     for j in range(size):

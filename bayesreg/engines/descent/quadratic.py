@@ -162,7 +162,7 @@ def _minimise_on_face(q: Quadratic, c: Coordinates) -> None:
             step[i] = slopes[q.face[i]]
         lapack.solve_lower(q.factor, step)
         lapack.solve_upper(q.factor, step)
-        length, blocker = 1.0, np.intp(-1)
+        length, blocker = 1.0, len(step)
         for i in range(len(step)):
             j = q.face[i]
             if c.a[j] > 0.0 and q.signs[i] * (c.beta[j] + length * step[i]) < 0.0:
@@ -170,7 +170,7 @@ def _minimise_on_face(q: Quadratic, c: Coordinates) -> None:
         for i in range(len(step)):
             c.beta[q.face[i]] += length * step[i]
             slopes[q.face[i]] *= 1.0 - length
-        if blocker < 0:
+        if blocker == len(step):
             break
         c.beta[q.face[blocker]] = 0.0
         _remove(q, blocker)

@@ -134,10 +134,15 @@ def _null_intercept(model: Model) -> float:
 @kernel
 def gradient_floor(r: Response, reach: float) -> float:
     """Return the rounding error of the gradient along a column of unit length."""
-    typical, total = reach / math.sqrt(len(r.y)), 0.0
-    for i in range(len(r.y)):
-        total += (abs(r.score[i]) + r.curvature[i] * (abs(r.eta[i]) + typical)) ** 2
-    return ROUNDING * math.sqrt(total)
+    typical = reach / math.sqrt(len(r.y))
+    # The second unit is for counts or offsets so large that their squares overflow.
+    for unit in (1.0, 1e170):
+        total = 0.0
+        for i in range(len(r.y)):
+            total += ((abs(r.score[i]) + r.curvature[i] * (abs(r.eta[i]) + typical)) / unit) ** 2
+        if total < math.inf:
+            break
+    return ROUNDING * unit * math.sqrt(total)
 
 
 @kernel

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bayesreg.arrays import Floats, Mask
 from bayesreg.engines.descent.closed_form import decomposition
@@ -32,7 +31,9 @@ class Trace(NamedTuple):
     collapsed: Mask
 
     @classmethod
-    def of(cls, beta: Floats, intercept: Floats, sigma: ArrayLike, shape: ArrayLike) -> Self:
+    def of(
+        cls, beta: Floats, intercept: Floats, sigma: Floats | float, shape: Floats | float
+    ) -> Self:
         """Return the trace of modes that are known to be sound."""
         ones = np.ones(len(beta))
         return cls(beta, intercept, ones * sigma, ones * shape, ones > 0, ones < 0)

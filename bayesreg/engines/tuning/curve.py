@@ -69,7 +69,8 @@ def cross_validate(
     """Cross-validate at decreasing penalties. Unless `folds` is given, ridge leaves out one row."""
     if folds is None and is_conjugate(model) and isinstance(model.problem.source, Rows):
         return _leave_one_out(model, lams)
-    count, weights, losses = folds or FOLDS, [], []
+    count, weights = folds or FOLDS, []
+    losses: list[Floats] = []
     tolerance = FOLD_TOLERANCE if is_direct(model.with_lam(1.0)) else ASCENT_TOLERANCE
     with Progress("Cross-validating") as progress:
 

@@ -42,8 +42,10 @@ def make_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
         yield from _summarised_folds(model, _fold_moments(model, count, seed))
         return
     for held in held_weights(model, count, seed):
-        training = replace(problem, source=_reweigh(problem.rows, problem.rows.w - held))
-        part = model.with_problem(training)
+        rows, kept = problem.rows, problem.rows.w - held
+        # Dense rows that are held out stay, with no weight, so that the solver's is the only copy.
+        training = _reweigh(rows, kept) if rows.is_sparse else replace(rows, weights=kept)
+        part = model.with_problem(replace(problem, source=training))
         yield Fold(part, float(held.sum()), partial(_row_loss, model, held))
 
 

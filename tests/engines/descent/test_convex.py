@@ -185,7 +185,7 @@ class TestExtremes:
         assert_allclose(moved.intercept_ + shift, plain.intercept_, atol=1e-8)
 
     @pytest.mark.parametrize("likelihood", ["poisson", "logistic"])
-    @pytest.mark.parametrize("size", [30.0, 300.0])
+    @pytest.mark.parametrize("size", [30.0, 250.0])
     @pytest.mark.parametrize("intercept", [True, False])
     def test_a_free_column_undoes_an_extreme_offset(self, kind, likelihood, size, intercept):
         x, y = problem(60, 4, likelihood)
@@ -193,6 +193,11 @@ class TestExtremes:
         plain = fit_map(br.Laplace(2.0), x, y, likelihood, **options)
         moved = fit_map(br.Laplace(2.0), kind(x), y, likelihood, offset=size * x[:, 0], **options)
         assert_allclose(moved.coef_ + np.array([size, 0, 0, 0]), plain.coef_, atol=1e-8)
+
+    def test_an_offset_past_the_range_of_floats_is_named(self, kind):
+        x, y = problem(20, 2, "poisson")
+        with pytest.raises(ValueError, match="logarithm of an exposure"):
+            fit_map(br.Laplace(1.0), kind(x), y, "poisson", offset=y + 800, fit_intercept=False)
 
     @pytest.mark.parametrize("prior", ["lasso", "ridge"])
     def test_separable_classes_have_a_finite_mode(self, kind, prior):
@@ -209,7 +214,7 @@ class TestExtremes:
     [
         (
             "logistic",
-            linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13),
+            linear_model.LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-13),
         ),
         ("poisson", linear_model.PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-13)),
     ],

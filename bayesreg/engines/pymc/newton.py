@@ -22,7 +22,7 @@ DENSE_LIMIT = 1000
 _DAMPING = 1e-12
 """Added to a unit diagonal, so that dependent columns give a long step and not a failure."""
 _TIE = 1e-12
-"""A pull that exceeds its weight by a smaller share is rounding, and leaves the variable at zero."""
+"""A pull that exceeds its weight by a smaller share is rounding, and moves nothing."""
 
 
 class Smooth(NamedTuple):

@@ -1,0 +1,111 @@
+"""What every registered prior and likelihood must satisfy, in every pairing.
+
+The data have correlated columns, weights, an offset, uneven penalty factors and one unpenalised
+column, so that no term of a density can be dropped unseen.
+"""
+
+import itertools
+
+import numpy as np
+import pymc as pm
+import pytest
+
+from bayesreg import fitting
+from bayesreg.data.intake import read_dataset
+from bayesreg.engines.pymc.build import build_model
+from bayesreg.engines.pymc.linker import link
+from bayesreg.equivalence import sampled
+from bayesreg.likelihoods import LIKELIHOODS
+from bayesreg.model import Specification
+from bayesreg.priors import PRIORS
+from bayesreg.propriety import check_model
+from bayesreg.settings import Settings
+
+PAIRS = list(itertools.product(sorted(PRIORS), sorted(LIKELIHOODS)))
+WITH_MODE = [pair for pair in PAIRS if not PRIORS[pair[0]].no_mode]
+PENALISED = [pair for pair in WITH_MODE if PRIORS[pair[0]].penalises]
+TOLERANCE = sampled.threshold(2 * 10 * (len(PAIRS) + len(PENALISED)), family_error=0.002)
+"""For up to 10 parameters in each of two comparisons, over all the tests in this file."""
+
+
+def model_of(prior, likelihood, lam=None):
+    rng = np.random.default_rng(11)
+    prior, likelihood = PRIORS[prior](), LIKELIHOODS[likelihood]()
+    z = rng.standard_normal((40, 5)) + 0.7 * rng.standard_normal((40, 1))
+    offset, weights = rng.normal(0, 0.3, 40), rng.choice([0.5, 1.0, 2.0], 40)
+    y = likelihood.draw(rng, 0.5 + z @ [0.8, 0.3, 0.0, -0.5, 0.0] + offset, 0.8, 4.0)
+    data = read_dataset(
+        z * [1, 10, 0.1, 3, 1] + 2, y, weights, offset, penalty_factor=[1, 0, 2, 0.5, 1]
+    )
+    if lam and prior.penalises:
+        prior = prior.with_lam(lam)
+    model = Specification(prior, likelihood).bind(data)
+    check_model(model, "sample")
+    return model
+
+
+@pytest.mark.parametrize("lam", [7.0, None])
+@pytest.mark.parametrize(("prior", "likelihood"), PENALISED)
+def test_penalty_is_tangent_to_the_pymc_log_prior(prior, likelihood, lam):
+    model = model_of(prior, likelihood, lam)
+    sigma = model.sigma or 1.7
+    tau = model.tau_at(sigma)
+    with pm.Model():
+        density = model.prior.pymc_density("b", np.float64(sigma), np.float64(tau), model.context)
+    value = density.distribution.type()
+    log_prior = link([value], [pm.logp(density.distribution, value)])
+
+    beta, step = np.array([0.9, -0.2, 0.03, -2.0]), 1e-5
+    slope = (log_prior(beta + step)[0] - log_prior(beta - step)[0]) / (2 * step)
+    l1, l2 = model.prior.penalty_weights(beta, sigma, tau, model.context)
+    np.testing.assert_allclose(l1 * np.sign(beta) + 2 * l2 * beta, -2 * sigma**2 * slope, 1e-6)
+
+
+@pytest.mark.parametrize("likelihood", sorted(LIKELIHOODS))
+def test_log_density_is_the_pymc_likelihood(likelihood):
+    model = model_of("flat", likelihood)
+    pymc, rows = build_model(model), model.problem.rows
+    rng = np.random.default_rng(0)
+    point = [rng.normal(0, 0.3, value.type.shape) for value in pymc.value_vars]
+    names = ["y", "beta", "intercept", "sigma", model.likelihood.shape_name]
+    names = [name for name in names if name in pymc.named_vars]
+    outputs = pymc.replace_rvs_by_values([pymc[name] for name in names])
+    found = dict(zip(names, link(pymc.value_vars, outputs)(*point), strict=True))
+
+    eta = found["intercept"] + rows.x @ found["beta"] + rows.offset
+    scalars = found.get("sigma", 1.0), found.get(model.likelihood.shape_name, 1.0)
+    expected = rows.weights @ model.likelihood.log_density(rows.y, eta, *scalars)
+    assert found["y"] == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize(("prior", "likelihood"), WITH_MODE)
+def test_the_two_modes_agree(prior, likelihood):
+    model = model_of(prior, likelihood, lam=7.0)
+    pymc, native = (
+        fitting.find_mode(model, Settings(0, "map", engine)) for engine in ("pymc", "native")
+    )
+    np.testing.assert_allclose(pymc.beta, native.beta, rtol=1e-8, atol=0)
+    assert pymc.intercept == pytest.approx(native.intercept, rel=1e-8)
+    assert (pymc.sigma, pymc.shape) == pytest.approx((native.sigma, native.shape), rel=1e-7)
+    np.testing.assert_array_equal(pymc.beta == 0, native.beta == 0)
+
+
+def fixed_cases():
+    """Fixing λ ties τ to σ, which matters where σ is unknown."""
+    return [(*pair, 7.0) for pair in PENALISED if LIKELIHOODS[pair[1]].has_noise]
+
+
+@pytest.mark.parametrize(
+    ("prior", "likelihood", "lam"), [(*pair, None) for pair in PAIRS] + fixed_cases()
+)
+def test_the_native_posterior_agrees_with_nuts(prior, likelihood, lam):
+    model = model_of(prior, likelihood, lam)
+    nuts = fitting.sample(model, Settings(1, engine="pymc", draws=600, tune=200, chains=2))
+    native = fitting.sample(model, Settings(2, draws=4000, chains=2, n_jobs=1))
+    assert native.scalars.keys() == nuts.scalars.keys()
+    assert nuts.stats["diverging"].mean() < 0.005
+
+    for compare in (sampled.in_mean, sampled.in_spread):
+        gap = compare(sampled.parameters(native), sampled.parameters(nuts))
+        assert gap.error.max() < 0.1, "too few draws to see a fault"
+        assert np.abs(gap.z).max() < TOLERANCE

@@ -14,6 +14,8 @@ from bayesreg.diagnostics import diagnose
 from bayesreg.fitted import Draws, Fit, pool
 from bayesreg.likelihoods import Likelihood
 from bayesreg.model import Model
+from bayesreg.numerics.jit import compiled
+from bayesreg.numerics.special import exp
 from bayesreg.prediction.blocks import linear_predictor, map_blocks
 from bayesreg.propriety import check_model
 from bayesreg.settings import Settings
@@ -30,9 +32,7 @@ def without(model: Model, held: Floats) -> Model:
     rows = model.problem.rows
     left = rows.w - held
     kept: Mask = left > 1e-12 * rows.w
-    if rows.weights is None:
-        return model.take(kept)
-    return model.with_rows(replace(rows, weights=left).take(kept))
+    return model.with_rows(replace(rows, weights=None if rows.weights is None else left).take(kept))
 
 
 def removable(model: Model, held: Floats) -> Floats:
@@ -114,9 +114,26 @@ def compact(values: Floats) -> Floats:
 
 def log_mean_exp(values: Floats) -> Floats:
     """Return the log of the mean of each row's exponentials."""
-    peak = np.nan_to_num(values.max(axis=1, keepdims=True))
-    with np.errstate(divide="ignore"):
-        return np.log(np.exp(values - peak).mean(axis=1)) + peak[:, 0]
+    return normalise(np.array(values, order="C"))
+
+
+def normalise(values: Floats) -> Floats:
+    """Do as `log_mean_exp`, and replace each row by its exponentials over their sum."""
+    return _normalise(values, np.nan_to_num(values.max(axis=1)))
+
+
+@compiled
+def _normalise(values: Floats, peaks: Floats) -> Floats:
+    result = np.empty(len(values))
+    for i in range(len(values)):
+        row, peak, total = values[i], peaks[i], 0.0
+        for s in range(len(row)):
+            row[s] = exp(row[s] - peak)
+            total += row[s]
+        for s in range(len(row)):
+            row[s] /= total
+        result[i] = peak + np.log(total / len(row))
+    return result
 
 
 def total_and_error(values: Floats, weights: Floats) -> tuple[Floats, Floats]:

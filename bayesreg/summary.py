@@ -25,7 +25,7 @@ def summarise(fit: Fit, prob: float = 0.9) -> pd.DataFrame:
     check_interval(prob)
     if isinstance(fit.estimate, Mode):
         return _table(fit.names, {"mode": fit.estimate.beta}, estimate="posterior mode")
-    mean, found, p = fit.point[0], fit.estimate.diagnostics, len(fit.names)
+    mean, found, p = fit.point[0], fit.estimate.diagnose(fit.settings.threads), len(fit.names)
     classical = Classical.of(fit)
     if classical is None:
         columns = describe_draws(fit.draws("A summary").beta, prob)

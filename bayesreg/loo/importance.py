@@ -13,8 +13,8 @@ from arviz_stats.base import array_stats
 from bayesreg.arrays import Floats, Mask
 from bayesreg.data.rows import Rows
 from bayesreg.fitted import Draws, Fit
-from bayesreg.holdout import log_densities, log_mean_exp
-from bayesreg.loo.scores import Scores, weighted_scores
+from bayesreg.holdout import log_densities, log_mean_exp, normalise
+from bayesreg.loo.scores import Scores, weighted_predictions
 from bayesreg.prediction.blocks import map_blocks, thin
 
 MAX_DRAWS = 4000
@@ -24,7 +24,7 @@ SMOOTHED_ROWS = 1000
 """At least this many rows are smoothed: those whose weights are the most uneven."""
 EVEN_WEIGHTS = 0.8
 """Weights whose effective size is above this share of the draws need no smoothing."""
-_FIRST_PASS_FLOATS = 2**23
+_FIRST_PASS_FLOATS = 2**21
 _FIRST_PASS_DRAWS = 200
 
 
@@ -75,7 +75,7 @@ def reweight(fit: Fit) -> Reweighting:
     full = few = draws if len(draws.sigma) <= MAX_DRAWS else thin(draws, MAX_DRAWS, fit.point)
     table, uneven = np.empty((n, 7)), np.arange(n)
     if n > SMOOTHED_ROWS:
-        few = thin(full, max(_FIRST_PASS_DRAWS, _FIRST_PASS_FLOATS // (8 * n)), fit.point)
+        few = thin(full, max(_FIRST_PASS_DRAWS, _FIRST_PASS_FLOATS // n), fit.point)
         table = _score(fit, fit.data.rows, few, None)
         evenness = np.nan_to_num(table[:, 6])
         uneven = np.argsort(evenness)[: max(SMOOTHED_ROWS, np.sum(evenness < EVEN_WEIGHTS))]
@@ -100,30 +100,31 @@ def _score(fit: Fit, rows: Rows, draws: Draws, efficiency: float | None) -> Floa
     likelihood, share, count = fit.specification.likelihood, left_out(rows), len(draws.sigma)
 
     def block(eta: Floats, part: slice) -> Floats:
-        log_density = np.maximum(log_densities(likelihood, rows.y[part], eta, draws), -1e300)
-        removed = share[part, None] * log_density
-        log_weights = -removed - (log_mean_exp(-removed) + math.log(count))[:, None]
-        evenness = np.exp(-log_mean_exp(2 * log_weights)) / count**2
-        pareto_k = np.full(len(eta), np.nan)
+        y = rows.y[part]
+        log_density = np.maximum(log_densities(likelihood, y, eta, draws), -1e300)
+        log_ratios, pareto_k = -share[part, None] * log_density, np.full(len(y), np.nan)
         if efficiency is not None:
             # ArviZ cannot fit a tail to weights that are all the same.
-            for i in np.flatnonzero(np.ptp(removed, axis=1) > 1e-10):
-                log_weights[i], pareto_k[i] = _smooth(removed[i], log_weights[i], efficiency)
-        scores = weighted_scores(likelihood, rows.y[part], eta, draws, log_density, log_weights)
-        return np.column_stack([scores, log_mean_exp(log_density), pareto_k, evenness])
+            for i in np.flatnonzero(np.ptp(log_ratios, axis=1) > 1e-10):
+                log_ratios[i], pareto_k[i] = _smooth(log_ratios[i], efficiency)
+        joint = log_mean_exp(log_ratios + log_density)
+        elpd, weights = joint - normalise(log_ratios), log_ratios
+        predictions = weighted_predictions(likelihood, y, eta, draws, weights)
+        evenness = 1 / (count * np.einsum("is,is->i", weights, weights))
+        return np.column_stack([elpd, predictions, log_mean_exp(log_density), pareto_k, evenness])
 
     threads = fit.settings.threads if efficiency is None else 1
     return map_blocks(block, rows.x, rows.offset, draws, threads, "Leaving one out")
 
 
-def _smooth(removed: Floats, raw: Floats, efficiency: float) -> tuple[Floats, float]:
+def _smooth(raw: Floats, efficiency: float) -> tuple[Floats, float]:
     """Return one row's Pareto-smoothed log weights, and k."""
     try:
         with np.errstate(all="ignore"):
-            smoothed, k = array_stats.psislw(removed, r_eff=efficiency)
+            smoothed, k = array_stats.psislw(-raw, r_eff=efficiency)
     except ValueError:
         k = math.nan
     if not (np.isfinite(k) and np.isfinite(smoothed).all()):
         # No tail can be fitted if it is flat, which is harmless, or if a few draws hold all of it.
-        return raw, math.inf if np.exp(raw.max()) * len(raw) > 10 else math.nan
+        return raw, math.inf if np.exp(raw - raw.max()).mean() < 0.1 else math.nan
     return smoothed, float(k)

@@ -1,14 +1,12 @@
 """Scores from new fits, for the rows that importance sampling cannot serve."""
 
-import math
-
 import numpy as np
 
 from bayesreg.arrays import Floats, Indices
 from bayesreg.fitted import Fit
-from bayesreg.holdout import log_densities, refit, removable
+from bayesreg.holdout import log_densities, log_mean_exp, refit, removable
 from bayesreg.loo.importance import left_out
-from bayesreg.loo.scores import weighted_scores
+from bayesreg.loo.scores import weighted_predictions
 from bayesreg.prediction.blocks import map_blocks
 from bayesreg.progress import Progress
 
@@ -43,8 +41,8 @@ def _held_out_scores(fit: Fit, held: Floats, number: int) -> Floats:
     rows, likelihood = fit.data.rows.take(held > 0), fit.specification.likelihood
 
     def block(eta: Floats, part: slice) -> Floats:
-        log_density = log_densities(likelihood, rows.y[part], eta, draws)
-        equal = np.full_like(eta, -math.log(eta.shape[1]))
-        return weighted_scores(likelihood, rows.y[part], eta, draws, log_density, equal)
+        y, equal = rows.y[part], np.full_like(eta, 1 / eta.shape[1])
+        elpd = log_mean_exp(log_densities(likelihood, y, eta, draws))
+        return np.column_stack([elpd, weighted_predictions(likelihood, y, eta, draws, equal)])
 
     return map_blocks(block, rows.x, rows.offset, draws)

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesreg.arrays import Floats, Indices
 from bayesreg.fitted import Draws
-from bayesreg.holdout import log_mean_exp
 from bayesreg.likelihoods import Likelihood
+from bayesreg.numerics.jit import compiled
 
 
 @dataclass(frozen=True)
@@ -37,32 +37,30 @@ class Scores:
         return type(self)(*table.T)
 
 
-def weighted_scores(
-    likelihood: Likelihood,
-    y: Floats,
-    eta: Floats,
-    draws: Draws,
-    log_density: Floats,
-    log_weights: Floats,
+def weighted_predictions(
+    likelihood: Likelihood, y: Floats, eta: Floats, draws: Draws, weights: Floats
 ) -> Floats:
-    """Return a column for each of `Scores`, given normalised log weights of shape (row, draw)."""
-    weights, terms = np.exp(log_weights), log_weights + log_density
-    with np.errstate(over="ignore"):
-        prediction = np.einsum("is,is->i", weights, likelihood.mean(eta))
+    """Return the last three columns of `Scores`, given normalised weights of shape (row, draw)."""
     # A distribution function is dear, so it is averaged over a tenth as many equally likely draws.
-    picks = _resample(weights, max(min(16, eta.shape[1]), eta.shape[1] // 10))
+    picks = _resample(weights, max(16, eta.shape[1] // 10))
     parameters = np.take_along_axis(eta, picks, axis=1), draws.sigma[picks], draws.shape[picks]
     with np.errstate(over="ignore"):
+        prediction = np.einsum("is,is->i", weights, likelihood.mean(eta))
         below = through = likelihood.cdf(y[:, None], *parameters).mean(axis=1)
         if not likelihood.has_noise:
             below = likelihood.cdf(y[:, None] - 1, *parameters).mean(axis=1)
-    elpd = log_mean_exp(terms) + np.log(eta.shape[1])
-    return np.column_stack([elpd, prediction, below, through])
+    return np.column_stack([prediction, below, through])
 
 
+@compiled
 def _resample(weights: Floats, count: int) -> Indices:
     """Return `count` positions in each row, by systematic resampling."""
-    taken = np.minimum(np.floor(np.cumsum(weights, axis=1) * count + 0.5), count).astype(int)
-    taken[:, -1] = count
-    positions = np.broadcast_to(np.arange(weights.shape[1]), weights.shape)
-    return np.repeat(positions, np.diff(taken, prepend=0).ravel()).reshape(-1, count)
+    picks = np.empty((len(weights), count), dtype=np.intp)
+    for i in range(len(weights)):
+        position, total = 0, weights[i, 0]
+        for k in range(count):
+            while total * count < k + 0.5 and position + 1 < weights.shape[1]:
+                position += 1
+                total += weights[i, position]
+            picks[i, k] = position
+    return picks

@@ -57,9 +57,7 @@ def select(
     with serial_blas:
         ranking = _rank(fit, reference, size or 0, max_size)
         found = validate(fit, len(ranking), folds)
-        enough = is_enough(found.excess, found.error, found.observations)
-        suggested = int(np.argmax(enough) if enough.any() else np.argmin(found.excess))
-        model = _project(fit, reference, ranking[: suggested if size is None else size])
+        model = _project(fit, reference, ranking[: found.suggested_size if size is None else size])
     inputs, problem = fit.data.encoder.inputs, fit.model.problem
     fixed = np.unique(fit.data.encoder.groups[problem.kept[fixed_columns(fit.model)]])
     agreement = [
@@ -69,7 +67,7 @@ def select(
     return Selection(
         ranking=tuple(inputs[label] for label in ranking),
         fixed=tuple(inputs[label] for label in fixed),
-        suggested_size=suggested,
+        suggested_size=found.suggested_size,
         model=model,
         observations=float(found.observations),
         reference_loss=float(found.reference),

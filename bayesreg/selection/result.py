@@ -35,7 +35,7 @@ class Selection:
     fixed : tuple of str
         The unpenalised predictors, which every size includes.
     suggested_size : int
-        The smallest size that predicts about as well as the full model.
+        The smallest size that predicts about as well as the full model, and as any better size.
     model : Submodel
         The fit projected on `fixed` and `selected`.
     observations : float

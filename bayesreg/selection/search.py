@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Indices
+from bayesreg.arrays import Floats, Indices, Mask
 from bayesreg.fitted import Draws
 from bayesreg.model import Model
 from bayesreg.selection.link import LinkProjection
@@ -71,7 +71,7 @@ class Search:
         return gains
 
 
-def fixed_columns(model: Model) -> np.ndarray:
+def fixed_columns(model: Model) -> Mask:
     """Say which working columns every small model has: those that the user spared the penalty.
 
     A flat prior spares them all, which says nothing about any of them, so it fixes none.

@@ -12,11 +12,14 @@ from bayesreg.holdout import log_predictive, refit, removable
 from bayesreg.model import Model
 from bayesreg.prediction.blocks import thin
 from bayesreg.progress import Progress
+from bayesreg.selection.result import is_enough
 from bayesreg.selection.search import Search
 
 REFIT_DRAWS = 1000
 _SCORED_FLOATS = 2**19
 """Rows × draws to score each size with. With many rows the posterior is narrow, and few serve."""
+_WORST_EXCESS = 1e100
+"""A small model can give a far row no density at all. Its loss is kept finite, even squared."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,8 @@ class Validation:
     ----------
     reference : float
         The reference's mean log loss for an observation.
-    excess, error : ndarray
-        The mean by which each size's log loss exceeds it, and that mean's standard error.
+    excess, covariance : ndarray
+        The mean by which each size's log loss exceeds it, and the covariance of those means.
     rankings : list of list of int
         The order in which each fold's search added the inputs.
     observations : float
@@ -37,35 +40,52 @@ class Validation:
 
     reference: float
     excess: Floats
-    error: Floats
+    covariance: Floats
     rankings: list[list[int]]
     observations: float
+
+    @property
+    def error(self) -> Floats:
+        """The standard error of each `excess`."""
+        return np.sqrt(np.maximum(np.diag(self.covariance), 0.0))
+
+    @property
+    def suggested_size(self) -> int:
+        """The smallest size that is as good as the reference, and as any size that beats it."""
+        best = int(np.argmin(self.excess))
+        enough = is_enough(self.excess, self.error, self.observations)
+        if self.excess[best] < 0:
+            variance = self.error**2 + self.error[best] ** 2 - 2 * self.covariance[best]
+            error = np.sqrt(np.maximum(variance, 0.0))
+            enough &= is_enough(self.excess - self.excess[best], error, self.observations)
+        return int(np.argmax(enough)) if enough.any() else best
 
 
 def validate(fit: Fit, largest: int, folds: int) -> Validation:
     """Score every size up to `largest` on rows that neither its fit nor its search has seen."""
     count = int(np.clip(_SCORED_FLOATS // len(fit.data.rows.y), 20, 400))
     weight = reference = 0.0
-    sums, squares, rankings = np.zeros(largest + 1), np.zeros(largest + 1), []
+    sums, products, rankings = np.zeros(largest + 1), np.zeros((largest + 1,) * 2), []
     with Progress("Cross-validating the search") as progress:
-        for model, draws, held in _splits(fit, folds):
+        for fold, (model, draws, held) in enumerate(_splits(fit, folds)):
             mean = draws.beta.mean(axis=0), float(draws.intercept.mean())
-            best = log_predictive(model.likelihood, held, thin(draws, count, mean))
-            # The predictive means, which are all that a link's search uses, deserve every draw.
-            draws = thin(draws, count if model.likelihood.has_noise else 2 * count, mean)
-            search, ranking = Search(model, draws, fit.data.encoder.groups), []
-            for size in range(largest + 1):
-                ranking += [search.advance()] if size else []
-                excess = best - _score(search, held)
-                sums[size] += excess @ held.w
-                squares[size] += excess**2 @ held.w
-                progress.update(len(rankings) + size / (largest + 1), folds)
-            weight, reference = weight + held.w.sum(), reference - best @ held.w
+            draws = thin(draws, count, mean)
+            search = Search(model, draws, fit.data.encoder.groups)
+            ranking, scores = [], [_score(search, held)]
+            for size in range(largest):
+                ranking.append(search.advance())
+                scores.append(_score(search, held))
+                progress.update(fold + size / largest, folds)
+            full = log_predictive(model.likelihood, held, draws)
+            excess = full - np.maximum(scores, full - _WORST_EXCESS)
+            sums += excess @ held.w
+            products += (excess * held.w) @ excess.T
+            weight, reference = weight + held.w.sum(), reference - full @ held.w
             rankings.append(ranking)
     if not rankings:
         raise ValueError("No row can be held out: without it, the posterior is improper.")
-    error = np.sqrt(np.maximum(squares - sums**2 / weight, 0.0)) / weight
-    return Validation(reference / weight, sums / weight, error, rankings, weight)
+    covariance = (products - np.outer(sums, sums) / weight) / weight**2
+    return Validation(reference / weight, sums / weight, covariance, rankings, weight)
 
 
 def _score(search: Search, held: Rows) -> Floats:

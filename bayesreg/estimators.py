@@ -412,13 +412,7 @@ class BayesianClassifier(ClassifierMixin, _BayesianModel):
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """Return the probability of each class, averaged over the posterior.
 
-        Parameters
-        ----------
-        X : table of shape (n, p)
-            A frame's columns are matched by name, and extra ones are ignored. Dask input gives a
-            lazy Dask result.
-        offset : array_like of shape (n,) or float, optional
-            Required if the fit had one. Pass 0 to predict without it.
+        The arguments are those of `BayesianRegressor.predict`.
 
         Returns
         -------

@@ -66,8 +66,8 @@ def reduce_partitions(
         raise ValueError("Some values are too large to square. Rescale the data.")
     root = root_from_moments(total)
     if root is None:
-        step = partial(_triangle, encoder, total.origin)
-        root = _tree("Factorising the design", step, stack_triangles, partitions)
+        factorise = partial(_triangle, encoder, total.origin)
+        root = _tree("Factorising the design", factorise, stack_triangles, partitions)
     source = Reduced(digest.n_rows, total, root, digest.moments if folds > 1 else ())
     return source, digest.sample.rows, encoder
 

@@ -50,7 +50,7 @@ def prostate() -> tuple[pd.DataFrame, pd.Series, np.ndarray]:
 
 
 def hitters(drop_missing: bool = True) -> Data:
-    """Return the baseball salaries of James et al.: 263 × 19, or 322 rows with 59 salaries missing."""
+    """Return the baseball salaries of James et al.: 263 × 19, or 322 rows with 59 missing."""
     table = _from_r("ISLR", "Hitters")
     return _split(table.dropna(ignore_index=True) if drop_missing else table, "Salary")
 

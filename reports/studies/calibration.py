@@ -23,7 +23,7 @@ PRIORS = ["ridge", "lasso", "elastic_net", "adaptive_lasso", "horseshoe"]
 LIKELIHOODS = ["gaussian", "student_t", "logistic", "poisson", "negative_binomial"]
 DESIGNS = {"tall": (24, 4), "wide": (8, 16)}
 QUANTITIES = ["first β", "Σ|β|", "τ", "log-likelihood", "intercept", "σ", "ν or φ"]
-DRAWS, THIN, TUNE = 29, 20, 200
+REPLICATES, DRAWS, THIN, TUNE = 500, 29, 20, 200
 LARGEST_COUNT = 1000
 FALSE_ALARMS = 0.01
 DECILES = np.arange(1, 10) / 10
@@ -168,18 +168,19 @@ def run(page: Page) -> None:
     if page.quick:
         # Each prior and each likelihood once on each design.
         cases = cases[:25:6] + cases[29:46:4]
-    replicates = 80 if page.quick else 500
+    replicates = 60 if page.quick else REPLICATES
     ranks = dict(zip(cases, page.map(ranks_of, [(c, replicates) for c in cases]), strict=True))
     tests = len(DECILES) * sum(found.shape[1] for found in ranks.values())
     level = FALSE_ALARMS / tests
     page.text(
         f"Each of {len(cases)} cases has {replicates} replicates under the default hyperpriors, "
-        f"simulated by code that shares nothing with the samplers. A replicate keeps {DRAWS} draws, "
-        f"one in {THIN}, of one chain. Continuous responses are simulated with intercept 0 and "
-        "σ = 1 and fitted with both unknown, which invariance makes exact. The others have no "
-        f"intercept, and are simulated again if y is constant or above {LARGEST_COUNT:,}. The ranks "
-        f"below each decile are binomial. By Bonferroni's bound, correct samplers fail any of these "
-        f"{tests:,} tests at most {FALSE_ALARMS:.0%} of the time."
+        "simulated by code that shares nothing with the samplers. A replicate keeps "
+        f"{DRAWS} draws, one in {THIN}, of one chain. Continuous responses are simulated with "
+        "intercept 0 and σ = 1 and fitted with both unknown, which invariance makes exact. The "
+        "others have no intercept, and are simulated again if y is constant or above "
+        f"{LARGEST_COUNT:,}. The count of ranks below each decile is binomial. By Bonferroni's "
+        f"bound, correct samplers fail any of these {tests:,} tests at most {FALSE_ALARMS:.0%} of "
+        "the time."
     )
     least = pd.Series({case[:3]: least_p_value(found) for case, found in ranks.items()})
     for design in DESIGNS:
@@ -199,6 +200,6 @@ def run(page: Page) -> None:
     page.at_most("The flat prior's moments match quadrature, in standard errors", errors, limit)
     caption = (
         "The flat prior cannot be drawn from. On 30 rows with an intercept and a slope, these are "
-        "its draws' errors against quadrature, in standard errors, with σ, ν and φ on the log scale."
+        "its draws' gaps from quadrature, in standard errors, with σ, ν and φ on the log scale."
     )
     page.table("flat", caption, errors.unstack(sort=False), ".2f")

@@ -29,7 +29,7 @@ def draw_planes(page: Page, X: pd.DataFrame, slopes: dict[str, Floats]) -> None:
         "down only a line, and least squares pivots about it."
     )
     axes = page.figure("planes", caption, 1, 2, size=(9.5, 4.6), subplot_kw={"projection": "3d"})
-    along, across = np.meshgrid([-2.2, 2.2], [-0.7, 0.7])
+    along, across = np.meshgrid([-2.2, 2.2], [-1.0, 1.0])
     x1, x2 = 5 * along, along + across
     for ax, (name, found) in zip(axes, slopes.items(), strict=True):
         ax.computed_zorder = False
@@ -39,8 +39,8 @@ def draw_planes(page: Page, X: pd.DataFrame, slopes: dict[str, Floats]) -> None:
             )
         ax.plot(X["x₁"], X["x₂"], X @ TRUTH, "k.")
         ax.set(title=name, xlabel="x₁", ylabel="x₂", zlabel="y", zlim=(-12, 12))
-        ax.view_init(elev=20, azim=36)
-        ax.set_box_aspect(None, zoom=0.9)
+        ax.view_init(elev=22, azim=12)
+        ax.set_box_aspect(None, zoom=1.0)
         ax.locator_params(nbins=4)
 
 

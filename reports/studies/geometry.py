@@ -41,7 +41,7 @@ def draw_pictures(page: Page, X: pd.DataFrame, y: pd.Series) -> None:
     """Draw the two regions with their posteriors, and the priors behind them."""
     caption = (
         "Two predictors of the prostate data. The contours touch the disc at no special point, and "
-        "the diamond at a corner. That zero belongs to the mode: the draws and their mean have none."
+        "the diamond at a corner. Only the mode has that zero: the draws and their mean do not."
     )
     axes = page.figure("regions", caption, 1, 2, size=(10, 4.5), sharey=True)
     for ax, prior in zip(axes, [br.Normal(lam=60.0), br.Laplace(lam=45.0)], strict=True):
@@ -52,7 +52,7 @@ def draw_pictures(page: Page, X: pd.DataFrame, y: pd.Series) -> None:
         ax.get_legend().remove()
     legend = {"loc": "outside lower center", "ncols": 6, "frameon": False}
     page.figures["regions"].legend(*ax.get_legend_handles_labels(), **legend)
-    caption = "Each prior at σ = τ = 1, and what the data make of the Laplace prior above."
+    caption = "Each prior at σ = τ = 1, its tails, and what the data make of the Laplace prior."
     linear, tails, update = page.figure(
         "priors", caption, 1, 3, size=(11, 3.6), width_ratios=[4, 3, 3]
     )

@@ -1,7 +1,7 @@
 """The two identities.
 
-At any λ, the Normal posterior mean is ridge and the Laplace posterior mode is the lasso. The Laplace
-posterior mean is not sparse, and `pm.find_MAP` does not find the lasso.
+At any λ, the Normal posterior mean is ridge and the Laplace posterior mode is the lasso. The
+Laplace posterior mean is not sparse, and `pm.find_MAP` does not find the lasso.
 """
 
 import itertools

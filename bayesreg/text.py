@@ -16,6 +16,8 @@ def number(value: float | None, digits: int = 3) -> str:
     """Round to a few significant digits, keeping whole numbers whole and avoiding exponents."""
     if value is None or math.isnan(value):
         return "–"
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
     if value == 0:
         return "0"
     if not 1e-4 <= abs(value) < 1e12:

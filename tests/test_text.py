@@ -13,7 +13,7 @@ from bayesreg.text import number, visible
         (9.996, "10.0"),
         (123456.7, "123,457"),
         (2.5e-9, "2.5e-09"),
-        (math.inf, "inf"),
+        (math.inf, "∞"),
         (math.nan, "–"),
     ],
 )

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Mask
 from bayesreg.fitted import Fit
 from bayesreg.loo import LeaveOneOut, leave_one_out
 from bayesreg.posterior import Mode
@@ -40,7 +40,7 @@ class Predictions:
         known = np.isfinite(loo.prediction)
         return cls(loo.y[known], loo.prediction[known], loo.weights[known], loo.pit[known])
 
-    def average(self, values: Floats) -> float:
+    def average(self, values: Floats | Mask) -> float:
         """Average over the observations."""
         return float(np.average(values, weights=self.weights))
 
@@ -156,7 +156,7 @@ def predictive_check(fit: Fit) -> Chart:
     return chart(
         partial(draw.predictive_check, rows.y, simulated, rows.w, not likelihood.has_noise),
         "Posterior predictive check",
-        f"The model invented {count(eta.shape[1], 'data set')}, and 90% of them lie in the band. "
+        f"The model invented {count(eta.shape[1], 'data set')}, and the band is their usual range. "
         "Real data far outside it have a shape that the model misses.",
     )
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, special
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Mask
 from bayesreg.data.squares import augmented_gram
 from bayesreg.engines.descent import find_mode
 from bayesreg.fitted import Fit
@@ -118,7 +118,7 @@ def _maximise_likelihood(fit: Fit) -> tuple[Floats, Floats]:
     return problem.to_working(mode.beta, mode.intercept)[0], z.T @ (z * curvature[:, None])
 
 
-def _invert(information: Floats, fit: Fit) -> tuple[Floats, Floats, int]:
+def _invert(information: Floats, fit: Fit) -> tuple[Floats, Mask, int]:
     """Return a generalised inverse, which centred coefficients it identifies, and its rank."""
     lengths = np.sqrt(fit.model.problem.variances)
     values, vectors = linalg.eigh(information / np.outer(lengths, lengths))

@@ -136,6 +136,8 @@ def _example(effects: Effects) -> str:
         with np.errstate(over="ignore"):
             factor = f"exp({number(beta)}) = {np.exp(beta):.5g}"
         result = f"{subject} {outcome(fit)} being multiplied by {factor}"
+    if not effects.clear[j]:
+        result += ", as a best guess: it could also have no effect"
     return f"With the other predictors held the same, {change} goes with {result}." * bool(beta)
 
 

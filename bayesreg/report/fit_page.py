@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from bayesreg.fitted import Fit
 from bayesreg.report import classical, overlap, sensitivity
@@ -10,19 +11,17 @@ from bayesreg.report.accuracy import accuracy_sections
 from bayesreg.report.charts import chart
 from bayesreg.report.effects import Effects, effects_section
 from bayesreg.report.model import model_section, provenance_section
-from bayesreg.report.page import Charts, Finding, Page, Section, Table
+from bayesreg.report.page import Block, Charts, Finding, Page, Section, Table
 from bayesreg.report.sampling import sampling_section
 from bayesreg.report.words import PROB, describe, join, outcome, span
+from bayesreg.selection.result import Selection, is_enough
 from bayesreg.text import count, number, percent, visible
-
-if TYPE_CHECKING:
-    from bayesreg.selection import Selection
 
 ROWS = 30
 """The most coefficients in a table."""
 
 
-def fit_page(fit: Fit, selection: "Selection | None") -> Page:
+def fit_page(fit: Fit, selection: Selection | None) -> Page:
     """Work out everything that the report says."""
     effects = Effects.of(fit, ROWS)
     specification, settings = fit.specification, fit.settings
@@ -33,7 +32,7 @@ def fit_page(fit: Fit, selection: "Selection | None") -> Page:
     }
     sections = [
         effects_section(effects),
-        *([] if selection is None else [_selection_section(selection)]),
+        *([] if selection is None else [_selection_section(selection, effects)]),
         *accuracy_sections(fit),
         model_section(effects),
         _optional(classical.TITLE, classical.classical_section, effects),
@@ -68,11 +67,15 @@ def _verdict(effects: Effects, sections: list[Section]) -> Finding:
     return Finding("good", "This fit passed its checks")
 
 
-def _selection_section(selection: "Selection") -> Section:
+def _selection_section(selection: Selection, effects: Effects) -> Section:
     size, summary = len(selection.selected), selection.model.summary(PROB)
+    enough = is_enough(
+        selection.excess_loss[selection.size], selection.se[selection.size], selection.observations
+    )
+    quality = "about as well" if enough else "less well"
     finding = Finding(
         "neutral",
-        f"A smaller model keeps {count(size, 'predictor')}.",
+        f"A model with {count(size, 'predictor')} predicts {quality}.",
         f"{'They are' if size > 1 else 'It is'} {join(selection.selected, 8)}." * bool(size),
     )
     labelled = replace(selection, ranking=tuple(map(visible, selection.ranking)))
@@ -83,7 +86,8 @@ def _selection_section(selection: "Selection") -> Section:
         "zero, the small model predicts as well as the full one.",
         height=3.6,
     )
-    shown = summary.head(ROWS)
+    sizes = summary["mean"].abs() * pd.Series(effects.spread, effects.fit.names)[summary.index]
+    shown = summary.loc[sizes.nlargest(ROWS).index]
     table = Table(
         ["Predictor", "Effect per unit", f"{percent(PROB)} interval"],
         [
@@ -91,7 +95,7 @@ def _selection_section(selection: "Selection") -> Section:
             for name, r in shown.iterrows()
         ],
         "The small model. Each effect also carries those of the predictors that it stands in for."
-        + f" These are the first {ROWS} of {len(summary):,}." * (len(summary) > ROWS),
+        + f" These are the {ROWS} largest of {len(summary):,}." * (len(summary) > ROWS),
     )
-    blocks = [selection.verdict, *selection.notes, Charts([figure]), table]
+    blocks: list[Block] = [selection.verdict, *selection.notes, Charts([figure]), table]
     return Section("Which predictors are enough?", blocks, finding)

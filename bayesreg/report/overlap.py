@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesreg.data.problem import Problem
 from bayesreg.report.effects import Effects
-from bayesreg.report.page import Finding, Section, Table
+from bayesreg.report.page import Block, Finding, Section, Table
 from bayesreg.report.words import join
 from bayesreg.spectrum import collinearity_of
 from bayesreg.text import count, number
@@ -18,7 +18,7 @@ ROWS = 8
 
 def overlap_section(effects: Effects) -> Section:
     """Name the predictors that the others nearly reproduce."""
-    problem, groups = effects.fit.model.problem, effects.fit.data.encoder.groups
+    problem, encoder = effects.fit.model.problem, effects.fit.data.encoder
     n, p, scope = problem.source.shape[0], problem.p, ""
     is_wide = p >= n - 1
     if is_wide or p > MOST_COLUMNS:
@@ -26,8 +26,16 @@ def overlap_section(effects: Effects) -> Section:
         scope = f"Only the {problem.p} largest effects are examined, of {p:,}."
     if problem.p < 2:
         return Section(TITLE, ["There are too few predictors, or rows, to measure an overlap."])
-    found = collinearity_of(problem, groups)
-    worst = found.vif.nlargest(ROWS)
+    found = collinearity_of(problem, encoder.groups)
+    # A reader thinks of a category as one predictor, so it is judged by its worst level.
+    source = dict(zip(encoder.names, (encoder.inputs[j] for j in encoder.groups), strict=True))
+    inflation = found.vif.groupby(source).max().sort_values(ascending=False)
+    worst = inflation.head(ROWS)
+    ties = [
+        f"{'An exact' if np.isinf(index) else 'A near'} dependence ties "
+        f"{join(dict.fromkeys(source[name] for name in columns), 6)}."
+        for index, columns in found.dependences[:3]
+    ]
     table = Table(
         ["Predictor", "Explained by the others", "Variance inflation"],
         [[str(name), f"{max(1 - 1 / vif, 0):.1%}", number(vif)] for name, vif in worst.items()],
@@ -35,18 +43,15 @@ def overlap_section(effects: Effects) -> Section:
         f"The condition number is {number(found.condition_number)}, where 1 is no overlap and 30 "
         f"is much. {scope}",
     )
-    blocks = [
+    blocks: list[Block] = [
         "When predictors carry nearly the same information (collinearity), the data cannot tell "
         "which of them deserves the credit. Predictions do not suffer, but single effects are "
         "less certain.",
         table,
-        *(
-            f"{'An exact' if np.isinf(index) else 'A near'} dependence ties {join(columns, 6)}."
-            for index, columns in found.dependences[:3]
-        ),
+        *dict.fromkeys(ties),
         f"Constant, and so without effect: {join(found.constant)}." * bool(found.constant),
     ]
-    high = found.vif[found.vif > HIGH_INFLATION].sort_values(ascending=False).index
+    high = inflation.index[inflation > HIGH_INFLATION]
     if is_wide:
         text = f"With {p:,} effects for {count(n, 'row')}, the prior has much to settle."
         return Section(

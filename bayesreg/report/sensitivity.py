@@ -13,7 +13,7 @@ from bayesreg.engines.descent import find_mode
 from bayesreg.model import Model
 from bayesreg.posterior import Mode
 from bayesreg.report.effects import Effects
-from bayesreg.report.page import Finding, Section, Table
+from bayesreg.report.page import Block, Finding, Section, Table
 from bayesreg.report.words import join
 from bayesreg.text import number
 
@@ -53,7 +53,7 @@ def sensitivity_section(effects: Effects) -> Section:
     noise = " That is one standard deviation, beyond the noise of these short refits." * bool(
         tighter.error.any()
     )
-    blocks = [
+    blocks: list[Block] = [
         "The model was fitted twice more, with a prior half as wide and twice as wide as the one "
         "in use. The more an effect changes, the more it rests on the prior and not on the "
         "data.",

@@ -1,7 +1,7 @@
 """A fit as a tree of plain values and arrays, and back.
 
 The keys here, and the fields of the records that are written whole, are the file format. A file
-that was saved once must load for good: `tests/storage/version-1.nc` holds them to that.
+that was saved once must load for good: the files in `tests/storage` hold them to that.
 """
 
 from collections.abc import Mapping
@@ -145,7 +145,8 @@ def _data_from_state(state: State) -> Dataset:
     rows = _rows_from_state(state["rows"])
     source = rows if state["source"] is None else Reduced.from_state(state["source"])
     encoder = Encoder.from_state(state["encoder"])
-    return Dataset(**state | {"source": source, "rows": rows, "encoder": encoder})
+    restored: State = {"source": source, "rows": rows, "encoder": encoder}
+    return Dataset(**state | restored)
 
 
 def _rows_to_state(rows: Rows) -> State:

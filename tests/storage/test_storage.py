@@ -2,7 +2,7 @@ import datetime
 import json
 import subprocess
 import sys
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 
 import arviz as az
@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import bayesreg as br
-from bayesreg.storage import container
+from bayesreg.storage import container, load, save
 
 HERE = Path(__file__).parent
 RNG = np.random.default_rng(0)
@@ -151,6 +151,15 @@ def test_arviz_opens_the_file(fit, saved):
         assert_array_equal(tree.observed_data["y"], Y)
         means = az.summary(tree, var_names="sigma", round_to="none")["mean"]
         assert_allclose(means, fit.idata_.posterior["sigma"].mean())
+
+
+def test_sampler_statistics_keep_their_types(fit, tmp_path):
+    stats = {"diverging": np.eye(2, 50, dtype=bool), "n_steps": np.ones((2, 50), np.uint64)}
+    result = replace(fit.result_, estimate=replace(fit.result_.estimate, stats=stats))
+    save(result, tmp_path / "fit.nc")
+    assert_same(result, load(tmp_path / "fit.nc")[0])
+    tree = xr.load_datatree(tmp_path / "fit.nc")
+    assert_array_equal(tree.sample_stats["diverging"].values, stats["diverging"], strict=True)
 
 
 def test_a_failed_save_leaves_the_old_file_whole(fit, saved, monkeypatch):

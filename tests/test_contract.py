@@ -100,12 +100,16 @@ def fixed_cases():
 )
 def test_the_native_posterior_agrees_with_nuts(prior, likelihood, lam):
     model = model_of(prior, likelihood, lam)
-    nuts = fitting.sample(model, Settings(1, engine="pymc", draws=600, tune=200, chains=2))
-    native = fitting.sample(model, Settings(2, draws=4000, chains=2, n_jobs=1))
+    # A longer run follows only when the first is too imprecise, whatever it seems to show.
+    for draws in (600, 3000):
+        nuts = fitting.sample(model, Settings(1, engine="pymc", draws=draws, tune=200, chains=2))
+        native = fitting.sample(model, Settings(2, draws=8 * draws, chains=2, n_jobs=1))
+        both = sampled.parameters(native), sampled.parameters(nuts)
+        z, error = np.hstack([sampled.in_mean(*both), sampled.in_spread(*both)])
+        if error.max() < 0.1:
+            break
+
     assert native.scalars.keys() == nuts.scalars.keys()
     assert nuts.stats["diverging"].mean() < 0.005
-
-    for compare in (sampled.in_mean, sampled.in_spread):
-        gap = compare(sampled.parameters(native), sampled.parameters(nuts))
-        assert gap.error.max() < 0.1, "too few draws to see a fault"
-        assert np.abs(gap.z).max() < TOLERANCE
+    assert error.max() < 0.1, "too few draws to see a fault"
+    assert np.abs(z).max() < TOLERANCE

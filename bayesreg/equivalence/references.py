@@ -43,7 +43,7 @@ def least_squares(problem: Classical) -> Point:
 
 
 def ridge_forms(problem: Classical) -> tuple[Point, dict[str, Point], float]:
-    """Return ridge from the normal equations, ridge by other routes, and the equations' condition."""
+    """Return ridge by the normal equations and by other routes, and the equations' condition."""
     squares, roots = _Projected(problem), np.sqrt(problem.l2[~problem.free])
     a, b, (n, p) = squares.a / roots, squares.b, squares.a.shape
     if p <= n:

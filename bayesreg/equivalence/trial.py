@@ -112,7 +112,7 @@ class Trial:
         return rows
 
     def _shift(self, beta: Floats) -> tuple[float, float]:
-        """Return how far `beta` is from the mode, in posterior sds and in NUTS's standard errors."""
+        """Return how far `beta` is from the mode, in posterior sds and in standard errors."""
         kept = self._problem.kept
         draws, shift = (
             self._draws["NUTS"][: len(kept)][kept],
@@ -137,9 +137,9 @@ class Trial:
             quadratic = self._model.likelihood.quadratic
             notes.append(
                 f"The penalty is too weak to tell {self._model.prior.name.replace('_', ' ')} from "
-                f"{'least squares' if quadratic else 'maximum likelihood'} by sampling: it moves no "
-                f"coefficient by more than {deviations:.2g} posterior standard deviations. Use a "
-                "larger lam, or leave it out, for a check with more power."
+                f"{'least squares' if quadratic else 'maximum likelihood'} by sampling: it moves "
+                f"no coefficient by more than {deviations:.2g} posterior standard deviations. Use "
+                "a larger lam, or leave it out, for a check with more power."
             )
         return notes
 

@@ -15,7 +15,7 @@ from scipy import linalg
 
 from bayesreg.arrays import Floats, Tensor
 from bayesreg.data.squares import reduce_squares
-from bayesreg.engines.pymc.build import assemble, write
+from bayesreg.engines.pymc.build import Written, assemble, write
 from bayesreg.engines.pymc.linker import graph_lock, link, stabilise
 from bayesreg.engines.pymc.newton import Minimum, Smooth, minimise
 from bayesreg.likelihoods import Gaussian
@@ -87,33 +87,32 @@ class _Density:
     def __init__(self, model: Model) -> None:
         self._model, problem = model, model.problem
         self.slopes, self._penalised = slice(problem.p), slice(len(model.context.factor))
-        self._x = x = pt.vector("x", shape=(problem.p + problem.fit_intercept,), dtype="float64")
+        self._size = problem.p + problem.fit_intercept
         with graph_lock:
             written = write(model, summarise=True)
-            pymc, start = written.pymc, written.start(problem.response_scale)
-            h = pt.vector("h", shape=(len(start),), dtype="float64")
-            coefficients = self._rescaled(x)
-            values = {written.coefficients[name]: value for name, value in coefficients.items()}
-            values |= {value: h[i] for i, value in enumerate(start)}
-            terms = [*pymc.basic_RVs, *pymc.potentials]
-            parts = [
-                pymc.logp([term for term in terms if (term.name == "theta") == own], jacobian=False)
-                for own in (True, False)
-            ]
-            scalars = pymc.replace_rvs_by_values(list(written.scalars.values()))
-            prior, rest, *scalars = graph_replace([*parts, *scalars], values, strict=False)
-            prior, rest = stabilise([-prior, -rest])
-            # A prior that is not convex is replaced by its tangent, which `weights` carry.
-            smooth = rest + prior if model.prior.convex else rest
-            direction, gradient = x.type("direction"), _gradient(smooth, x)
-            self._smooth = link([x, h], [smooth, gradient])
-            self._curve = link([x, h, direction], [_gradient(pt.sum(gradient * direction), x)])
-            self._prior_slope = link([x, h], [_gradient(prior, x)])
-            self._whole = link([x, h], [prior + rest, _gradient(prior + rest, h)])
-            self._scalars = link([h], scalars)
-            self._coefficients = link([x], list(coefficients.values()))
+            start = written.start(problem.response_scale)
+            self._link(written, list(start))
         self._names = list(written.scalars)
         self._first = self._h = np.array(list(start.values()), dtype=float)
+
+    def _link(self, written: Written, unconstrained: list[Tensor]) -> None:
+        """Turn the model's graphs into functions of x and h."""
+        x, h = (pt.vector(shape=(k,), dtype="float64") for k in (self._size, len(unconstrained)))
+        coefficients = self._rescaled(x)
+        values = {written.coefficients[name]: value for name, value in coefficients.items()}
+        values |= {value: h[i] for i, value in enumerate(unconstrained)}
+        scalars = written.pymc.replace_rvs_by_values(list(written.scalars.values()))
+        prior, rest, *scalars = graph_replace([*_split(written), *scalars], values, strict=False)
+        prior, rest = stabilise([-prior, -rest])
+        # A prior that is not convex is replaced by its tangent, which the weights of |x| carry.
+        smooth = rest + prior if self._model.prior.convex else rest
+        direction, gradient = x.type(), _gradient(smooth, x)
+        self._smooth = link([x, h], [smooth, gradient])
+        self._curve = link([x, h, direction], [_gradient(pt.sum(gradient * direction), x)])
+        self._prior_slope = link([x, h], [_gradient(prior, x)])
+        self._whole = link([x, h], [prior + rest, _gradient(prior + rest, h)])
+        self._scalars = link([h], scalars)
+        self._coefficients = link([x], list(coefficients.values()))
 
     def _rescaled(self, x: Tensor) -> dict[str, Tensor]:
         """Give the penalised columns unit variance, and make the others orthonormal as well."""
@@ -132,7 +131,7 @@ class _Density:
     def origin(self) -> Floats:
         """Return zero slopes, and an intercept that is roughly right."""
         problem, likelihood = self._model.problem, self._model.likelihood
-        x = np.zeros(self._x.type.shape)
+        x = np.zeros(self._size)
         if likelihood.has_noise:
             x[problem.p :] = problem.moments.mean[-1]
         elif problem.fit_intercept:
@@ -146,8 +145,9 @@ class _Density:
 
     def scalars(self) -> dict[str, float]:
         """Return σ and the shape."""
-        fixed = {"sigma": self._model.sigma, "shape": self._model.likelihood.fixed_shape}
-        return fixed | dict(zip(self._names, map(float, self._scalars(self._h)), strict=True))  # type: ignore[return-value]
+        model = self._model
+        fixed = {"sigma": model.sigma or 1.0, "shape": model.likelihood.fixed_shape or 1.0}
+        return fixed | dict(zip(self._names, map(float, self._scalars(self._h)), strict=True))
 
     def in_coefficients(self, x: Floats) -> tuple[Smooth, Floats]:
         """Split the density at the current h into a smooth part and the weights of |x|."""
@@ -185,6 +185,14 @@ class _Density:
         self._h = found.x
         collapsed = self.scalars()["sigma"] < _LEAST_SIGMA * self._model.problem.response_scale
         return found.converged or collapsed
+
+
+def _split(written: Written) -> list[Tensor]:
+    """Return the log prior of the penalised coefficients, and the rest of the log density."""
+    terms = [*written.pymc.basic_RVs, *written.pymc.potentials]
+    prior = [term for term in terms if term.name == "theta"]
+    rest = [term for term in terms if term.name != "theta"]
+    return [written.pymc.logp(part, jacobian=False) for part in (prior, rest)]
 
 
 def _gradient(cost: Tensor, variable: Tensor) -> Tensor:

@@ -88,7 +88,8 @@ def _newton_step(
     hessian = np.empty((len(chosen), len(chosen)))
     for row, j in zip(hessian, chosen, strict=True):
         row[:] = f.curve(x, np.eye(1, len(x), j)[0])[chosen]
-    roots = np.sqrt(np.maximum(np.abs(np.diag(hessian)), 1e-300))
+    # Where f is linear the step must be long, but finite.
+    roots = np.sqrt(np.maximum(np.abs(np.diag(hessian)), 1e-200))
     hessian = _positive(hessian / roots / roots[:, None])
     start = x[chosen] * roots
     change = _solve_quadratic(hessian, gradient[chosen] / roots, weights[chosen] / roots, start)

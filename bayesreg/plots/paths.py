@@ -79,7 +79,7 @@ def validation(
     band = {"color": COLOURS[0], "label": "± one standard error", **_BAND}
     ax.fill_between(lams, error - spread, error + spread, **band)
     for k, name in enumerate(("minimum", "within one standard error")):
-        ax.axvline(choices[k], label=f"{name}, λ = {choices[k]:.3g}", **line_style(k + 1))
+        ax.axvline(choices[k], label=f"{name}, λ = {choices[k]:.4g}", **line_style(k + 1))
     _log_axis(ax, lams)
     ax.set(xlabel=AXIS_LABELS["lam"], ylabel=f"Cross-validated {measure}")
     ax.legend(**_LEGEND | {"frameon": True, "edgecolor": "none"})

@@ -99,14 +99,16 @@ def test_each_weight_is_held_out_once(weight):
 
 @pytest.mark.parametrize("likelihood", ["gaussian", "logistic"])
 def test_folds_hold_one_working_copy_of_x(likelihood):
-    x, y = problem(60, 20_000, likelihood)
-    found, warm = (br.path(x, y, likelihood=likelihood, n_lams=3, folds=5) for _ in range(2))
+    x, y = problem(250, 10_000, likelihood)
+    found, warm = (
+        br.path(x, y, likelihood=likelihood, n_lams=3, lam_ratio=0.3, folds=5) for _ in range(2)
+    )
     assert warm.cv.folds == 5
     tracemalloc.start()
     assert found.cv.folds == 5
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.9 * x.nbytes
+    assert peak < 1.6 * x.nbytes
 
 
 def test_the_seed_fixes_the_folds():

@@ -65,7 +65,7 @@ def follow_dense(
         cut = min(max(2.0 - lams[max(k - 1, 0)] / max(lams[k], 1e-300), 0.9), 0.98)
         dismiss(d, q, c, FAR)
         admit(d, q, c, r.score, cut, gradient_floor(r, reach(c, q.state[MEMBERS])))
-        previous, patience = math.inf, 1.0
+        previous, patience, failed, stuck = math.inf, 1.0, False, False
         for step in range(goal.max_iter + 1):
             size = q.state[MEMBERS]
             floor = patience * gradient_floor(r, reach(c, size))
@@ -82,7 +82,7 @@ def follow_dense(
                         return k
                 admit(d, q, c, r.score, 1.0, floor)
                 worst = previous = math.inf
-            if step == goal.max_iter or worst != worst:
+            if step == goal.max_iter or worst != worst or stuck:
                 break
             if previous <= worst < NEAR:
                 patience *= 2.0
@@ -91,7 +91,10 @@ def follow_dense(
                 renew_gram(d, q, r)
                 wasted = 0
             previous = worst
-            if not _step(evaluate, r, d, q, c, allowed, goal.max_iter, betas[k]):
+            share, solved = _step(evaluate, r, d, q, c, allowed, goal.max_iter, betas[k])
+            # One inner failure can be an outdated Gram matrix. A second would only repeat.
+            stuck, failed = failed and not solved, not solved
+            if share < 1.0 or failed:
                 renew_gram(d, q, r)
         for j in range(len(l1)):
             betas[k, d.order[j]] = c.beta[j]
@@ -108,13 +111,13 @@ def _step(
     allowed: Allowance,
     max_iter: int,
     scratch: Floats,
-) -> bool:
-    """Take one step on the members, and say whether it was taken whole."""
+) -> tuple[float, bool]:
+    """Take one step on the members. Return the share taken, and whether its model was solved."""
     size, change = q.state[MEMBERS], d.block[0]
     start = scratch[:size]
     lapack.assign(1.0, c.beta[:size], start)
     stricter = Allowance(0.5 * allowed.floor, 0.5 * allowed.share, allowed.pull)
-    minimise(q, c, stricter, max_iter)
+    solved = minimise(q, c, stricter, max_iter)
     for i in range(len(change)):
         change[i] = 0.0
     for j in range(size):
@@ -122,4 +125,4 @@ def _step(
             lapack.add_multiple(c.beta[j] - start[j], d.z[j], change)
     share = search_line(evaluate, r, change, c, start)
     lapack.multiply(d.z[:size], r.score, c.gradient, 1.0, 0.0)
-    return share == 1.0
+    return share, solved

@@ -197,14 +197,15 @@ def minimise(q: Quadratic, c: Coordinates, allowed: Allowance, max_iter: int) ->
     Sweeps run until they meet the allowance, or have cost as much as a factor would. With a
     factor, the solution is exact to rounding.
     """
-    size, floor, support, previous = q.state[MEMBERS], allowed.floor, 0, math.inf
+    size, floor, support, idle, previous = q.state[MEMBERS], allowed.floor, 0, 0, math.inf
     for j in range(size):
         support += c.beta[j] != 0.0
     for iteration in range(max_iter + 1):
         sweeping = q.state[STALE] == 1 and iteration < support // COLUMNS_PER_SWEEP
         current = Allowance(floor, allowed.share if sweeping else 0.0, allowed.pull)
         worst = worst_miss(c, size, current)
-        if not worst > 1.0 or iteration == max_iter:
+        idle = idle + 1 if NEAR <= worst == previous else 0
+        if not worst > 1.0 or iteration == max_iter or idle > 2:
             _drop_dust(q, c, floor)
             return worst <= 1.0
         if previous <= worst < NEAR:

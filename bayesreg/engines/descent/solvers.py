@@ -32,6 +32,7 @@ from bayesreg.engines.descent.response import (
 )
 from bayesreg.memory import require_memory
 from bayesreg.model import Model
+from bayesreg.numerics.jit import call
 
 
 class Solutions(NamedTuple):
@@ -137,7 +138,7 @@ class DenseSolver(_RowSolver, _FactorSolver):
         penalties[:, : self._p] = l1, l2
         beta, converged = np.empty((len(lams), size)), np.zeros(len(lams), bool)
         state = family.evaluate, self.response, design, quadratic, self._at
-        done = newton.follow_dense(*state, penalties[0], penalties[1], lams, goal, beta, converged)
+        done = call(newton.follow_dense, *state, *penalties, lams, goal, beta, converged)
         intercept = self._level + beta[:done, self._p :].sum(axis=1)
         return Solutions(beta[:done, : self._p], intercept, converged[:done])
 
@@ -198,7 +199,7 @@ class ColumnSolver(_RowSolver):
         if not far > near > lam:
             return None
         guess = newer + (newer - older) * min((near - lam) / (far - near), 1.0)
-        return np.where((guess * newer > 0) | (self._at.a == 0), guess, 0.0)
+        return np.where((guess * np.sign(newer) > 0) | (self._at.a == 0), guess, 0.0)
 
     def _converge(self, family: Family, goal: Goal, guess: Floats | None) -> bool:
         r, at, p = self.response, self._at, len(self._at.beta)
@@ -210,7 +211,7 @@ class ColumnSolver(_RowSolver):
                 worst = max(
                     worst, imbalance / root_n / (allowed.floor + allowed.share * allowed.pull)
                 )
-            if not worst > 1 or step == goal.max_iter:
+            if not worst > 1 or step == goal.max_iter or NEAR <= worst == previous:
                 break
             patience *= 2 if previous <= worst < NEAR else 1
             previous = worst

@@ -175,7 +175,13 @@ def _draw(found: Geometry, least: float, touching: float, standardised: bool) ->
     label = "constraint"
     ax.fill(*found.boundary.to_numpy().T, facecolor=(COLOURS[5], 0.35), ec=COLOURS[0], label=label)
     if found.draws is not None:
-        dots = {"s": 5, "color": COLOURS[2], "alpha": 0.3, "linewidths": 0, "zorder": 1.5}
+        dots: dict[str, Any] = {
+            "s": 5,
+            "color": COLOURS[2],
+            "alpha": 0.3,
+            "linewidths": 0,
+            "zorder": 1.5,
+        }
         ax.scatter(*found.draws.to_numpy().T, label="posterior draws", **dots)
     if touching > least * (1 + 1e-12):
         levels = least + (touching - least) * np.array([1 / 3, 2 / 3, 1, 4 / 3]) ** 2

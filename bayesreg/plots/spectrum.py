@@ -1,5 +1,7 @@
 """Figures of a design's spectrum."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -34,7 +36,11 @@ def plot_inflation(inflation: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.plot(worst["least_squares"], rows, "o", color=COLOURS[0], label="least squares")
     ax.plot(worst["ridge"], rows, "s", color=COLOURS[1], label="ridge")
     if infinite.any():
-        edge = {"transform": ax.get_yaxis_transform(), "clip_on": False, "color": COLOURS[0]}
+        edge: dict[str, Any] = {
+            "transform": ax.get_yaxis_transform(),
+            "clip_on": False,
+            "color": COLOURS[0],
+        }
         ax.plot(np.ones(infinite.sum()), rows[infinite], ">", label="infinite", **edge)
     ax.axvline(1.0, **GUIDE)
     ax.set_yticks(rows, [plain(name) for name in worst.index])

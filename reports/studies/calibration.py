@@ -24,6 +24,8 @@ LIKELIHOODS = ["gaussian", "student_t", "logistic", "poisson", "negative_binomia
 DESIGNS = {"tall": (24, 4), "wide": (8, 16)}
 QUANTITIES = ["first β", "Σ|β|", "τ", "log-likelihood", "intercept", "σ", "ν or φ"]
 REPLICATES, DRAWS, THIN, TUNE = 500, 29, 20, 200
+SLOW_THIN = 80
+"""With Student-t noise on the wide design, σ and τ mix slowly, and ranks need independent draws."""
 LARGEST_COUNT = 1000
 FALSE_ALARMS = 0.01
 DECILES = np.arange(1, 10) / 10
@@ -64,14 +66,15 @@ def replicate(rng: np.random.Generator, case: Case) -> dict[str, int]:
     if case.widening != 1:
         scale = simulation.default_scale(prior, case.likelihood, *x.shape)
         prior = br.Normal(tau=br.HalfCauchy(case.widening * scale))
-    options = {"draws": DRAWS * THIN, "tune": TUNE, "chains": 1, "random_state": rng}
+    thin = SLOW_THIN if (case.design, case.likelihood) == ("wide", "student_t") else THIN
+    options = {"draws": DRAWS * thin, "tune": TUNE, "chains": 1, "random_state": rng}
     model = estimator(
         prior, case.likelihood, fit_intercept=case.likelihood in CONTINUOUS, **options
     )
     posterior = model.fit(x, y).result_.estimate
     truth |= {"intercept": 0.0, "sigma": 1.0}
     values = {
-        name: np.concatenate([[truth[name]], draws[0, ::THIN]])
+        name: np.concatenate([[truth[name]], draws[0, ::thin]])
         for name, draws in {"beta": posterior.beta, **posterior.scalars}.items()
         if name in truth
     }
@@ -175,7 +178,8 @@ def run(page: Page) -> None:
     page.text(
         f"Each of {len(cases)} cases has {replicates} replicates under the default hyperpriors, "
         "simulated by code that shares nothing with the samplers. A replicate keeps "
-        f"{DRAWS} draws, one in {THIN}, of one chain. Continuous responses are simulated with "
+        f"{DRAWS} draws of one chain: one in {THIN}, or one in {SLOW_THIN} for wide Student-t "
+        "data. Continuous responses are simulated with "
         "intercept 0 and σ = 1 and fitted with both unknown, which invariance makes exact. The "
         "others have no intercept, and are simulated again if y is constant or above "
         f"{LARGEST_COUNT:,}. The count of ranks below each decile is binomial. By Bonferroni's "

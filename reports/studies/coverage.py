@@ -87,7 +87,9 @@ def run(page: Page) -> None:
         )
     page.text(
         "The tall data sets are cross-validated in five folds. The wide ones are fitted on several "
-        "disjoint samples, and each fit predicts all the other rows. Sizes are those of a fit."
+        "disjoint samples, and each fit predicts all the other rows. Sizes are those of a fit. "
+        "The likelihood is Gaussian throughout, so residuals of another shape move every prior's "
+        "coverage together. The flat prior's intervals are the classical ones, for comparison."
     )
     coverage, width = (table[name].unstack(sort=False) for name in table)
     ax = page.figure("held-out", "The band is the tolerance of the verdict.", size=(8, 4))

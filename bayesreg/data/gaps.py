@@ -24,15 +24,21 @@ class Gaps:
         The number of rows with any gap.
     missing, infinite : Counter
         The number of such values in each column that has any.
+    hint : str
+        A likely cause, to end the message with.
     """
 
     rows: int = 0
     missing: Counter[str] = field(default_factory=Counter)
     infinite: Counter[str] = field(default_factory=Counter)
+    hint: str = ""
 
     def __add__(self, other: "Gaps") -> "Gaps":
         return Gaps(
-            self.rows + other.rows, self.missing + other.missing, self.infinite + other.infinite
+            self.rows + other.rows,
+            self.missing + other.missing,
+            self.infinite + other.infinite,
+            self.hint or other.hint,
         )
 
     def refuse(self, subject: str) -> None:
@@ -52,7 +58,7 @@ class Gaps:
         )
         raise ValueError(
             f"{subject} has {found} in {self.rows:,} row{'s' * (self.rows > 1)}{where}. "
-            "Drop those rows, or fill the values in."
+            f"Drop those rows, or fill the values in. {self.hint}".strip()
         )
 
 

@@ -25,6 +25,11 @@ from bayesreg.data.gaps import Gaps, find_gaps
 from bayesreg.errors import listing
 from bayesreg.memory import require_memory
 
+_LOST_LEVEL = (
+    "If 'None' or 'NA' is a real level, pandas may have read it as missing: pass "
+    "keep_default_na=False and na_values=[''] to read_csv."
+)
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -136,7 +141,8 @@ class Encoder:
     def gaps(self, x: Matrix) -> Gaps:
         """Find what is not finite in an encoded matrix, by input column."""
         names = [self.inputs[j] for j in self.groups] if self.categories else self.inputs
-        return find_gaps(x, names)
+        gaps = find_gaps(x, names)
+        return replace(gaps, hint=_LOST_LEVEL) if gaps.missing.keys() & self.categories else gaps
 
     def _select(self, table: Table) -> Table:
         """Return the input columns in their order: by name if both sides have names."""

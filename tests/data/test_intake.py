@@ -49,7 +49,10 @@ BAD_DATA = {
     "pd.NA": ({"X": X.assign(k=pd.array([None, *range(11)], "Int64"))}, "1 row, in column 'k'"),
     "polars null": ({"X": pl.DataFrame({"k": [None, *range(11)]})}, "1 row, in column 'k'"),
     "null boolean": ({"X": pl.DataFrame({"k": [None] + [True] * 11})}, "1 row, in column 'k'"),
-    "missing level": ({"X": X.assign(k=[None, *"abc"] * 3)}, r"3 rows, in column 'k' \(3\)\."),
+    "missing level": (
+        {"X": X.assign(k=[None, *"abc"] * 3)},
+        r"3 rows, in column 'k' \(3\)\..*keep_default_na=False",
+    ),
     "empty column": ({"X": X.assign(k=None)}, "12 rows, in column 'k'"),
     "NaN in y": ({"y": Y.mask(Y.index < 4)}, "y has missing .* 4 rows, in column 'score'"),
     "NaN in weights": ({"sample_weight": spoiled(ONES, np.nan, 1)}, "sample_weight has missing"),

@@ -92,7 +92,13 @@ def test_the_two_modes_agree(prior, likelihood):
 
 def fixed_cases():
     """Fixing λ ties τ to σ, which matters where σ is unknown."""
-    return [(*pair, 7.0) for pair in PENALISED if LIKELIHOODS[pair[1]].has_noise]
+    return [
+        pytest.param(
+            prior, name, 7.0, marks=() if LIKELIHOODS[name].quadratic else pytest.mark.slow
+        )
+        for prior, name in PENALISED
+        if LIKELIHOODS[name].has_noise
+    ]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ This is the PyMC engine's own optimiser. It shares nothing with coordinate desce
 agreement is evidence.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -99,8 +100,8 @@ def _newton_step(
 
 
 def _conjugate_step(f: Smooth, x: Floats, gradient: Floats) -> tuple[Floats, Floats]:
-    hessian = LinearOperator((len(x), len(x)), lambda direction: f.curve(x, direction), dtype=float)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(x))
+    hessian = LinearOperator((len(x), len(x)), functools.partial(f.curve, x), dtype=float)
+    signs = np.random.default_rng(0).choice(np.array([-1.0, 1.0]), len(x))
     mean_diagonal = abs(signs @ f.curve(x, signs)) / len(x)
     step = cg(hessian, -gradient, rtol=1e-10, maxiter=len(x))[0]
     # Only negative curvature turns this step uphill.

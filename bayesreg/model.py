@@ -9,6 +9,7 @@ import numpy as np
 from bayesreg.arrays import Floats, Indices, Mask
 from bayesreg.data.intake import Dataset
 from bayesreg.data.problem import Problem
+from bayesreg.data.rows import Rows
 from bayesreg.errors import check_positive
 from bayesreg.hyperpriors import Hyperprior
 from bayesreg.likelihoods import Likelihood
@@ -126,6 +127,10 @@ class Model:
         """Return the model of some of the rows, under exactly the same prior."""
         return self.with_problem(self.problem.take(rows))
 
+    def with_rows(self, rows: Rows) -> Self:
+        """Return the model of other rows, with the same working columns and the same prior."""
+        return self.with_problem(replace(self.problem, source=rows))
+
     def with_problem(self, problem: Problem) -> Self:
         """Return the model of other rows of the same working columns, under the same prior."""
         model = replace(self, problem=problem)
@@ -152,7 +157,9 @@ class Model:
                 kept["lam"] = lam
         if self.likelihood.fixed_shape is None:
             kept[str(self.likelihood.shape_name)] = scalars["shape"]
-        return Posterior(beta, kept, **details)
+        through_means = self.likelihood.quadratic and self.problem.fit_intercept
+        pivot = self.problem.moments.mean if through_means else None
+        return Posterior(beta, kept, pivot=pivot, **details)
 
     def mode(self, beta: Floats, intercept: float, **details: Any) -> Mode:
         """Package a working mode, leaving `beta` as it is."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from bayesreg.arrays import Floats
 from bayesreg.diagnostics import Diagnostics, diagnose
 
@@ -25,6 +27,8 @@ class Posterior:
         The number of iterations for each stored draw.
     exact_mean : tuple or None
         The posterior mean of (β, intercept), where it is known without Monte Carlo error.
+    pivot : ndarray or None
+        A point (x, y) that the mean fit passes through exactly, which fixes the mean intercept.
     """
 
     beta: Floats
@@ -33,14 +37,17 @@ class Posterior:
     stats: dict[str, Any] = field(default_factory=dict)
     thin: int = 1
     exact_mean: tuple[Floats, float] | None = None
+    pivot: Floats | None = None
 
     @cached_property
     def mean(self) -> tuple[Floats, float]:
         """The posterior mean of (β, intercept)."""
         if self.exact_mean is not None:
             return self.exact_mean
-        intercept = self.scalars["intercept"].mean() if "intercept" in self.scalars else 0.0
-        return self.beta.mean(axis=(0, 1)), float(intercept)
+        beta = self.beta.mean(axis=(0, 1))
+        if self.pivot is not None:
+            return beta, float(self.pivot[-1] - self.pivot[:-1] @ beta)
+        return beta, float(np.mean(self.scalars.get("intercept", 0.0)))
 
     @property
     def diagnostics(self) -> Diagnostics:

@@ -13,6 +13,7 @@ from bayesreg.data.rows import BLOCK_FLOATS, Moments, Rows, Source, shift_column
 from bayesreg.errors import listing
 from bayesreg.memory import require_memory
 
+SMALLEST_SIZE = 1e-120
 SMALL_GRAM = 1000
 """Up to this many columns, a dense Gram matrix is cheap even for a sparse design."""
 
@@ -69,6 +70,7 @@ class Problem:
                 check_finite(source.x, names)
             culprits = np.array([*names, "y"])[~np.isfinite(moments.variance)]
             raise ValueError(f"The values of {listing(culprits)} are too large to square. Rescale.")
+        _check_not_tiny(moments, names)
         square = variance if fit_intercept else variance + mean**2
         kept = np.flatnonzero(square > 0)
         spread = np.where(variance > 0, variance, square)[kept]
@@ -191,6 +193,14 @@ class Problem:
         """Invert `to_user`."""
         kept = beta[..., self.kept]
         return kept * self.scale, intercept + kept @ self.centre
+
+
+def _check_not_tiny(moments: Moments, names: tuple[str, ...]) -> None:
+    """Refuse columns whose squares underflow, which would otherwise pass for constant."""
+    size = np.maximum(np.abs(moments.origin) + np.abs(moments.shift), np.sqrt(moments.variance))
+    if (tiny := (size > 0) & (size < SMALLEST_SIZE)).any():
+        culprits = listing(np.array([*names, "y"])[tiny])
+        raise ValueError(f"The values of {culprits} are too small to square. Rescale.")
 
 
 def _is_tall(source: Source) -> bool:

@@ -8,16 +8,21 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numba import types
 from numpy.random import Generator
 from sklearn.base import BaseEstimator, clone
 
 from bayesreg.arrays import Floats, Tensor
 from bayesreg.errors import check_choice, check_positive
 from bayesreg.hyperpriors import Hyperprior
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import VECTOR, kernel, pointer
 
 LIKELIHOODS: dict[str, type["Likelihood"]] = {}
 """Every likelihood by its string. A subclass that sets `name` registers itself."""
+
+_NUMBER = types.float64
+_EVALUATE = _NUMBER(VECTOR, VECTOR, VECTOR, _NUMBER, _NUMBER, VECTOR, VECTOR)
+_NORMALISER = _NUMBER(VECTOR, VECTOR, _NUMBER, _NUMBER)
 
 
 class LikelihoodKernels(NamedTuple):
@@ -36,6 +41,11 @@ class LikelihoodKernels(NamedTuple):
 
     evaluate: Callable[..., float]
     normaliser: Callable[..., float]
+
+    def pointers(self) -> tuple[Any, Any]:
+        """Return both functions in the form that compiled code takes as an argument."""
+        evaluate, normaliser = (function.py_func for function in self)  # type: ignore[attr-defined]
+        return pointer(evaluate, _EVALUATE), pointer(normaliser, _NORMALISER)
 
 
 class Likelihood(BaseEstimator):

@@ -58,3 +58,24 @@ def pointer(function: Callable[..., Any], signature: Any) -> Any:
         return numba.cfunc(signature, cache=True, **options)(function)
     except RuntimeError:
         return numba.cfunc(signature, **options)(function)
+
+
+_RECORD_TYPES: dict[type, Any] = {}
+
+
+def numba_type(value: Any) -> Any:
+    """Return a value's Numba type, working it out once for each class of named tuple.
+
+    Inspecting a nested tuple takes longer than most calls that it is passed to. So every
+    instance of a class that comes here must hold the same types.
+    """
+    if not isinstance(value, tuple):
+        return numba.typeof(value)
+    if type(value) not in _RECORD_TYPES:
+        _RECORD_TYPES[type(value)] = numba.typeof(value)
+    return _RECORD_TYPES[type(value)]
+
+
+def call(function: Any, *arguments: Any) -> Any:
+    """Call a compiled function without the cost of inspecting named tuples. See `numba_type`."""
+    return function.compile(tuple(map(numba_type, arguments)))(*arguments)

@@ -1,5 +1,6 @@
 """One Markov chain: a cycle of compiled steps, and the loop that runs it."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.state import Priors, State
-from bayesreg.numerics.jit import kernel, pointer
+from bayesreg.numerics.jit import kernel, numba_type, pointer
 from bayesreg.numerics.lapack import assign
 
 
@@ -43,9 +44,6 @@ class Record(NamedTuple):
     thin: int
 
 
-NO_RECORD = Record(np.empty((0, 0)), np.empty((0, 0)), 0)
-
-
 class Chain(ABC):
     """A chain with its own random numbers, which tunes itself during warm-up.
 
@@ -70,25 +68,33 @@ class Chain(ABC):
     ) -> None:
         """Compile the steps for this chain's types, or load them from the cache."""
         self.joint, self.work = joint, work
-        *common, work = map(numba.typeof, (self.rng, self.data, self.priors, self.state, work))
-        self._steps = Steps(
-            pointer(joint, types.void(*common, work, types.intp)),
-            pointer(sweep, types.void(*common, types.intp)),
-            pointer(rescale, types.void(*common, types.boolean)),
-        )
-        # Numba would otherwise work out these nested types on every call, while holding the GIL.
-        steps, plan, record = map(numba.typeof, (self._steps, Plan(0, 0, 0.0), NO_RECORD))
-        self._run = _run.compile((steps, *common, work, plan, record, *[types.intp] * 3))  # type: ignore[attr-defined]
+        *common, work = map(numba_type, (self.rng, self.data, self.priors, self.state, work))
+        self._steps, self._run = _compile(joint, sweep, rescale, tuple(common), work)
 
-    def advance(self, count: int, record: Record = NO_RECORD, done: int = 0) -> None:
-        """Run `count` iterations, after `done` of a record. Without one, the moves adapt."""
-        arguments = self.rng, self.data, self.priors, self.state, self.work
-        self._run(self._steps, *arguments, self.plan, record, self.iteration, done, count)
+    def advance(self, count: int, record: Record, done: int = 0, adapting: bool = False) -> None:
+        """Run `count` iterations, after the `done` that the record has had."""
+        arguments = self.rng, self.data, self.priors, self.state, self.work, self.plan, record
+        self._run(self._steps, *arguments, self.iteration, done, count, adapting)
         self.iteration += count
 
     @abstractmethod
-    def tune(self) -> None:
-        """Choose the plan and the proposals from the chain's history so far."""
+    def tune(self, slowness: float | None = None) -> None:
+        """Choose the plan and the proposals from the chain's history so far.
+
+        `slowness` is the number of iterations for each effective draw, if it has been measured.
+        """
+
+
+@functools.cache
+def _compile(joint: Any, sweep: Any, rescale: Any, common: Any, work: Any) -> tuple[Steps, Any]:
+    steps = Steps(
+        pointer(joint, types.void(*common, work, types.intp)),
+        pointer(sweep, types.void(*common, types.intp)),
+        pointer(rescale, types.void(*common, types.boolean)),
+    )
+    plan, record = numba.typeof(Plan(0, 0, 0.0)), numba.typeof(Record(*np.empty((2, 1, 1)), 1))
+    counters = types.intp, types.intp, types.intp, types.boolean
+    return steps, _run.compile((numba.typeof(steps), *common, work, plan, record, *counters))  # type: ignore[attr-defined]
 
 
 @kernel
@@ -104,6 +110,7 @@ def _run(
     first: int,
     done: int,
     count: int,
+    adapting: bool,
 ) -> None:
     for i in range(count):
         turn = (first + i) % (plan.joint + plan.sweeps)
@@ -113,8 +120,8 @@ def _run(
             steps.sweep(rng, data, priors, state, first + i)
         # The joint draws of one cycle share their variances.
         if turn >= plan.joint - 1:
-            steps.rescale(rng, data, priors, state, record.thin == 0)
-        if record.thin > 0 and (done + i + 1) % record.thin == 0:
+            steps.rescale(rng, data, priors, state, adapting)
+        if (done + i + 1) % record.thin == 0:
             row = (done + i) // record.thin
             assign(1.0, state.theta, record.thetas[row])
             assign(1.0, state.logs, record.logs[row])

@@ -14,16 +14,16 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.columns import row_covariance
+from bayesreg.engines.gibbs.line import DONE, begin, proceed
 from bayesreg.engines.gibbs.quadratic import Quadratic, restart_residual
-from bayesreg.engines.gibbs.slices import open_bracket, rejects, shrink
 from bayesreg.engines.gibbs.state import SIGMA, TAU, Priors, State
 from bayesreg.hyperpriors import log_hyperprior
 from bayesreg.numerics import lapack
 from bayesreg.numerics.jit import kernel
 
 BUFFERED_COLUMNS = 128
-WIDTH = 4.0
-"""The width of a slice of log τ. Shrinking it costs almost nothing, so it is not adapted."""
+SPREAD = 0.8
+STEPS = 3
 
 
 class Batch(NamedTuple):
@@ -131,10 +131,13 @@ def _next_scales(
     """Move t, the change in log τ since K was formed, and write the new log σ and log τ."""
     tied = priors.learns_sigma and priors.tau_follows_sigma
     if priors.scales_with_tau and (priors.learns_tau or tied):
-        bracket = open_bracket(rng, _log_target(data, priors, state, bands, t), WIDTH)
-        while rejects(bracket, _log_target(data, priors, state, bands, t + bracket.point)):
-            bracket = shrink(rng, bracket)
-        t += bracket.point
+        # Steps cost so little here that several are taken.
+        for _ in range(STEPS):
+            search = begin(rng, SPREAD, True)
+            while search.stage != DONE:
+                height = _log_target(data, priors, state, bands, t + search.point)
+                search = proceed(rng, search, height)
+            t += search.point
     logs[TAU], logs[SIGMA] = state.logs[TAU] + t, state.logs[SIGMA] + t * tied
     if priors.learns_sigma and not tied:
         misfit = _eliminate(bands, math.exp(2.0 * t))[1] + data.anchor_rss + priors.noise_floor

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.columns import add_column, column_dot
+from bayesreg.engines.gibbs.pairs import STRIDE, first_pair, holds_signal
 from bayesreg.engines.gibbs.response import Response, adopt_trial, evaluate, locate
 from bayesreg.engines.gibbs.scales import accepts_variance
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, TAU, Priors, State
@@ -40,6 +41,10 @@ def sweep(rng: Generator, data: Response, priors: Priors, state: State, iteratio
             first, load = j + 1, 0.0
     if data.columns.is_sparse:
         locate(data, state, state.theta, data.current)
+    left, right, products = data.pairs
+    for k in range(first_pair(rng), len(products), STRIDE):
+        if holds_signal(state, left[k], right[k]):
+            _swap(rng, data, state, left[k], right[k], math.copysign(1.0, products[k]))
 
 
 def sweep_coefficients(
@@ -52,6 +57,27 @@ def sweep_coefficients(
 
 
 @kernel
+def _accepts_trial(rng: Generator, data: Response, state: State) -> bool:
+    """Decide on a proposal that keeps the prior, from the trial point's likelihood."""
+    gain = evaluate(data, data.trial, state.logs[SIGMA], state.logs[SHAPE]) - data.current.value[0]
+    if not gain + rng.standard_exponential() > 0.0:
+        return False
+    adopt_trial(data)
+    return True
+
+
+@kernel
+def _swap(rng: Generator, data: Response, state: State, i: int, j: int, sign: float) -> None:
+    """Offer two columns each other's coefficient and variance."""
+    theta, v = state.theta, state.v
+    assign(1.0, data.current.eta, data.trial.eta)
+    add_column(data.columns, i, sign * theta[j] - theta[i], data.trial.eta)
+    add_column(data.columns, j, sign * theta[i] - theta[j], data.trial.eta)
+    if _accepts_trial(rng, data, state):
+        theta[i], theta[j], v[i], v[j] = sign * theta[j], sign * theta[i], v[j], v[i]
+
+
+@kernel
 def _redraw_group(rng: Generator, data: Response, state: State, start: int, stop: int) -> None:
     """Propose the faint coefficients in a range from their prior, and accept on the likelihood."""
     proposals, thetas, sigma = state.scratch[0], state.scratch[1], math.exp(state.logs[SIGMA])
@@ -60,9 +86,7 @@ def _redraw_group(rng: Generator, data: Response, state: State, start: int, stop
         if state.follows[j]:
             thetas[j] = sigma * math.sqrt(proposals[j]) * rng.standard_normal()
             add_column(data.columns, j, thetas[j] - state.theta[j], data.trial.eta)
-    gain = evaluate(data, data.trial, state.logs[SIGMA], state.logs[SHAPE]) - data.current.value[0]
-    if gain + rng.standard_exponential() > 0.0:
-        adopt_trial(data)
+    if _accepts_trial(rng, data, state):
         for j in range(start, stop):
             if state.follows[j]:
                 state.theta[j], state.v[j] = thetas[j], proposals[j]

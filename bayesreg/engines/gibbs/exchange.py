@@ -22,9 +22,9 @@ from bayesreg.engines.gibbs.collapsed import (
     take_draw,
 )
 from bayesreg.engines.gibbs.columns import row_covariance
+from bayesreg.engines.gibbs.line import DONE, begin, proceed
 from bayesreg.engines.gibbs.quadratic import Quadratic
 from bayesreg.engines.gibbs.scales import apply_move, log_scale_prior, mark_followers, scale_move
-from bayesreg.engines.gibbs.slices import open_bracket, rejects, shrink
 from bayesreg.engines.gibbs.state import SIGMA, TAU, Priors, State
 from bayesreg.numerics import lapack
 from bayesreg.numerics.jit import kernel
@@ -36,7 +36,7 @@ MOVABLE = 1e7
 TAIL = 2.0
 """The scale of the proposals of log v. It matches the horseshoe's tails."""
 SWAPS_IN_A_ROW = 4
-WIDTH = 2.5
+SPREAD = 0.25
 
 
 class Exchange(NamedTuple):
@@ -77,12 +77,11 @@ def allocate_exchange(n: int, p: int, rounds: int) -> Exchange:
     return Exchange(allocate_batch(n, p, 1), *matrices, *chances, move, np.array([rounds]))
 
 
-def learn_chances(work: Exchange) -> None:
+def learn_chances(work: Exchange, visits: Floats) -> None:
     """Favour the columns that have been active, and leave a share for all the others."""
-    chances = work.visits + max(work.visits.mean(), 1e-9) / 2
+    chances = visits + max(visits.mean(), 1e-9) / 2
     work.cumulative[1:] = np.cumsum(chances) / chances.sum()
     work.cumulative[-1] = 1.0
-    work.visits[:] /= 2
 
 
 def draw_exchanging(
@@ -130,10 +129,10 @@ def _rescale_nulls(
         row_covariance(data.columns.dense, part, work.batch.buffer, out)
     t = 0.0
     if priors.learns_tau:
-        bracket = open_bracket(rng, _log_target(data, priors, state, work, 0.0), WIDTH)
-        while rejects(bracket, _log_target(data, priors, state, work, bracket.point)):
-            bracket = shrink(rng, bracket)
-        t = bracket.point
+        search = begin(rng, SPREAD, False)
+        while search.stage != DONE:
+            search = proceed(rng, search, _log_target(data, priors, state, work, search.point))
+        t = search.point
         apply_move(priors, state, work.move, t)
     for i in range(len(nulls)):
         for k in range(i + 1):

@@ -1,5 +1,6 @@
 """Setting up chains for a Gaussian likelihood, and choosing their moves from the data."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ from bayesreg.engines.gibbs.exchange import (
     draw_exchanging,
     learn_chances,
 )
+from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
 from bayesreg.engines.gibbs.quadratic import Quadratic
 from bayesreg.engines.gibbs.scales import scale_moves
 from bayesreg.engines.gibbs.state import compile_priors, initial_state
@@ -26,6 +28,8 @@ from bayesreg.model import Model
 
 NEARLY_PERFECT = 1e-4
 """Below this share of yᵀy, an RSS is measured from the least-squares fit and not from zero."""
+WORTH_JOINT = 0.4
+LARGEST_BATCH = 12
 
 
 class GaussianSampler:
@@ -33,6 +37,7 @@ class GaussianSampler:
 
     def __init__(self, model: Model) -> None:
         self.model, self.priors = model, compile_priors(model)
+        self.visits: list[Floats] = []
         self.scales = model.prior.column_scales(model.context)
         problem = model.problem
         if problem.is_sparse and not problem.is_tall:
@@ -44,6 +49,8 @@ class GaussianSampler:
         self.information = np.einsum("ij,ij->j", root, root)
         form = _gram_form if problem.is_tall else _row_form
         self.data = form(squares, model.residual_dof)
+        if self.priors.heavy_tailed:
+            self.data = self.data._replace(pairs=find_pairs(root))
 
     @property
     def size(self) -> int:
@@ -70,7 +77,7 @@ def _quadratic(
     p, nothing = matrix.shape[1], np.empty(0)
     data = Quadratic(
         as_columns(matrix), False, np.empty((p, 0)), np.zeros(p), target, float(rss), target,
-        float(dof), nothing, nothing,
+        float(dof), no_pairs(), nothing, nothing,
     )  # fmt: skip
     return data._replace(**others)  # type: ignore[arg-type]
 
@@ -147,6 +154,7 @@ class GaussianChain(Chain):
 
     def __init__(self, rng: Generator, sampler: GaussianSampler) -> None:
         shared, self.rng, self.priors = sampler.data, rng, sampler.priors
+        self.everyones_visits = sampler.visits
         residual = shared.zero_residual.copy()
         self.data = shared._replace(residual=residual, direction=np.empty_like(residual))
         moves = scale_moves(sampler.model, self.priors)
@@ -177,6 +185,7 @@ class GaussianChain(Chain):
         """Follow each collapsed draw, with its exchanges of columns, with some sweeps."""
         costs = self.costs
         work = allocate_exchange(costs.n, costs.p, rounds)
+        self.everyones_visits.append(work.visits)
         self.use(draw_exchanging, quadratic.sweep, quadratic.rescale, work)
         self._cycle(1, sweeps, 1.5 * costs.covariance + rounds * costs.exchange_round)
 
@@ -184,17 +193,26 @@ class GaussianChain(Chain):
         cost = (joint_cost + sweeps * self.costs.sweep) / (joint + sweeps)
         self.plan, self.iteration = Plan(joint, sweeps, cost), 0
 
-    def tune(self) -> None:
-        costs = self.costs
+    def tune(self, slowness: float | None = None) -> None:
+        """Give joint draws a share of the work that grows with how slowly the chain mixes."""
         if isinstance(self.work, Exchange):
-            learn_chances(self.work)
-        elif self.plan.joint or self.data.columns.is_sparse:
+            # The chains share what they have seen, since each may have met only some of the modes.
+            learn_chances(self.work, np.sum(self.everyones_visits, axis=0))
+        if slowness is None or self.data.columns.is_sparse:
             return
-        elif self.data.is_gram:
-            self.with_blocks(max(int(self.priors.heavy_tailed), int(costs.block / costs.sweep)))
+        costs, heavy_tailed, is_gram = self.costs, self.priors.heavy_tailed, self.data.is_gram
+        joint_cost = costs.block if is_gram else costs.covariance * (2.5 if heavy_tailed else 1.5)
+        # The work for an effective draw now, over what joint draws alone should need.
+        advantage = slowness * self.plan.cost / (joint_cost * (8.0 if heavy_tailed else 2.0))
+        sweeps = round(joint_cost / costs.sweep / advantage**2)
+        if advantage < WORTH_JOINT or (self.plan.joint and sweeps >= self.plan.sweeps):
+            return
+        if is_gram:
+            self.with_blocks(max(sweeps, int(heavy_tailed)))
+        elif not heavy_tailed:
+            size = min(math.ceil(costs.covariance / costs.batched_draw), LARGEST_BATCH)
+            self.with_batches(size, max(sweeps, 1))
+        elif isinstance(self.work, Exchange):
+            self._cycle(1, max(sweeps, 1), joint_cost)
         else:
-            sweeps = max(1, int(costs.covariance / costs.sweep / 3))
-            if self.priors.heavy_tailed:
-                self.with_exchanges(int(costs.covariance / costs.exchange_round) + 1, sweeps)
-            else:
-                self.with_batches(min(int(costs.covariance / costs.batched_draw) + 1, 16), sweeps)
+            self.with_exchanges(math.ceil(costs.covariance / costs.exchange_round), max(sweeps, 1))

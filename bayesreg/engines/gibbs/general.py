@@ -3,26 +3,24 @@
 import math
 
 import numpy as np
-from numba import types
 from numpy.random import Generator
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Matrix
 from bayesreg.data.rows import BLOCK_FLOATS
 from bayesreg.engines.gibbs import coordinates, hamiltonian, response
-from bayesreg.engines.gibbs.chain import NO_RECORD, Chain, Plan, Record
+from bayesreg.engines.gibbs.chain import Chain, Plan, Record
 from bayesreg.engines.gibbs.collapsed import BUFFERED_COLUMNS
 from bayesreg.engines.gibbs.columns import as_columns
 from bayesreg.engines.gibbs.hamiltonian import GAIN, STEP, TURN, Mass
+from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
 from bayesreg.engines.gibbs.response import Point, Response
 from bayesreg.engines.gibbs.scales import scale_moves
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, compile_priors, initial_state
 from bayesreg.model import Model
-from bayesreg.numerics.jit import VECTOR, pointer
+from bayesreg.numerics.jit import call
 
 MAX_NEWTON_STEPS = 200
-_EVALUATE = types.float64(VECTOR, VECTOR, VECTOR, types.float64, types.float64, VECTOR, VECTOR)
-_NORMALISER = types.float64(VECTOR, VECTOR, types.float64, types.float64)
 
 
 class GeneralSampler:
@@ -44,14 +42,17 @@ class GeneralSampler:
             self.matrix, self.centres = ordered.matrix(problem.fit_intercept), np.zeros(problem.p)
             self.matrix *= self.scales
         values, position = np.unique(rows.y, return_inverse=True)
-        kernels = model.likelihood.kernels
+        kernels, swaps = (
+            model.likelihood.kernels,
+            self.priors.heavy_tailed and not problem.is_sparse,
+        )
         self.shared = (
             as_columns(self.matrix),
             *(np.array(vector, dtype=float) for vector in (rows.y, rows.w, rows.shift)),
             values,
             np.bincount(position, rows.w),
-            pointer(kernels.evaluate.py_func, _EVALUATE),  # type: ignore[attr-defined]
-            pointer(kernels.normaliser.py_func, _NORMALISER),  # type: ignore[attr-defined]
+            *kernels.pointers(),
+            find_pairs(self.matrix[:, : len(model.context.factor)]) if swaps else no_pairs(),
         )
 
     def chain(self, rng: Generator) -> "GeneralChain":
@@ -87,15 +88,15 @@ class GeneralChain(Chain):
             self.use(
                 hamiltonian.glide, coordinates.sweep, response.rescale, _allocate_mass(self.matrix)
             )
-        response.locate(self.data, self.state, self.state.theta, self.data.current)
+        call(response.locate, self.data, self.state, self.state.theta, self.data.current)
         self.tune()
 
-    def advance(self, count: int, record: Record = NO_RECORD, done: int = 0) -> None:
+    def advance(self, count: int, record: Record, done: int = 0, adapting: bool = False) -> None:
         if isinstance(self.work, Mass):
-            self.work.tuning[GAIN] = 0.2 if record is NO_RECORD else 0.0
-        super().advance(count, record, done)
+            self.work.tuning[GAIN] = 0.2 * adapting
+        super().advance(count, record, done, adapting)
 
-    def tune(self) -> None:
+    def tune(self, slowness: float | None = None) -> None:
         total = self.data.curvature_sum
         if total[-1] > 0:
             self._set_curvature(total[:-1] / total[-1])
@@ -129,22 +130,27 @@ class GeneralChain(Chain):
         data, state, mass = self.data, self.state, self.work
         step, gradient = np.empty((2, len(state.theta)))
         for _ in range(MAX_NEWTON_STEPS):
-            height = hamiltonian.log_posterior(data, state, state.theta, data.current, gradient)
+            height = call(
+                hamiltonian.log_posterior, data, state, state.theta, data.current, gradient
+            )
             variance = math.exp(2 * state.logs[SIGMA])
-            if mass.curvature.any() and hamiltonian.factor_mass(data, state, mass):
-                rise = variance * hamiltonian.solve_mass(data, mass, gradient, step)
+            if mass.curvature.any() and call(hamiltonian.factor_mass, data, state, mass):
+                rise = variance * call(hamiltonian.solve_mass, data, mass, gradient, step)
                 if rise < 2 * len(step) + 20:
                     return
             self._set_curvature(self._curvature_here())
-            if not hamiltonian.factor_mass(data, state, mass):
+            if not call(hamiltonian.factor_mass, data, state, mass):
                 return
-            hamiltonian.solve_mass(data, mass, gradient, step)
+            call(hamiltonian.solve_mass, data, mass, gradient, step)
             for length in variance * 0.25 ** np.arange(40):
                 theta = state.theta + length * step
-                response.locate(data, state, theta, data.trial)
-                if hamiltonian.log_posterior(data, state, theta, data.trial, gradient) > height:
+                call(response.locate, data, state, theta, data.trial)
+                if (
+                    call(hamiltonian.log_posterior, data, state, theta, data.trial, gradient)
+                    > height
+                ):
                     state.theta[:] = theta
-                    response.adopt_trial(data)
+                    call(response.adopt_trial, data)
                     break
             else:
                 return

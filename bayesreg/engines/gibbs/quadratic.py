@@ -15,6 +15,8 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.columns import Columns, add_column, column_dot
+from bayesreg.engines.gibbs.line import DONE, begin, proceed
+from bayesreg.engines.gibbs.pairs import STRIDE, Pairs, first_pair, holds_signal
 from bayesreg.engines.gibbs.scales import (
     accepts_variance,
     apply_move,
@@ -22,7 +24,6 @@ from bayesreg.engines.gibbs.scales import (
     mark_followers,
     refresh_variances,
 )
-from bayesreg.engines.gibbs.slices import adapt_width, open_bracket, rejects, shrink
 from bayesreg.engines.gibbs.state import SIGMA, TAU, THETA, Priors, State
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.lapack import add_multiple, assign, dot
@@ -60,6 +61,7 @@ class Quadratic(NamedTuple):
     anchor_rss: float
     zero_residual: Floats
     dof: float
+    pairs: Pairs
     residual: Floats
     direction: Floats
 
@@ -125,6 +127,36 @@ def sweep(rng: Generator, data: Quadratic, priors: Priors, state: State, iterati
         variance = state.v[j] / (1.0 + information * state.v[j])
         state.theta[j] = variance * pull + sigma * math.sqrt(variance) * rng.standard_normal()
         _add(data, j, old - state.theta[j], data.residual)
+    first, second, products = data.pairs
+    for k in range(first_pair(rng), len(products), STRIDE):
+        if holds_signal(state, first[k], second[k]):
+            _update_pair(rng, data, state, first[k], second[k], products[k])
+
+
+@kernel
+def _update_pair(rng: Generator, data: Quadratic, state: State, i: int, j: int, g: float) -> None:
+    """Offer to swap vᵢ and vⱼ with θᵢ and θⱼ integrated out, and then draw those together."""
+    theta, v, sigma = state.theta, state.v, math.exp(state.logs[SIGMA])
+    a, b = state.information[i], state.information[j]
+    pull_i = _gradient(data, i) + a * theta[i] + g * theta[j]
+    pull_j = _gradient(data, j) + b * theta[j] + g * theta[i]
+    overlap, height, volume = max(a * b - g * g, 0.0), 0.0, 1.0
+    for sign, vi, vj in ((-1.0, v[i], v[j]), (1.0, v[j], v[i])):
+        determinant = 1.0 + a * vi + b * vj + overlap * vi * vj
+        spread = vi / (1.0 + a * vi)
+        rest = (pull_j - g * spread * pull_i) ** 2 * vj * (1.0 + a * vi) / determinant
+        height += sign * (spread * pull_i**2 + rest)
+        volume = determinant / volume
+    if height / sigma**2 - math.log(volume) + 2.0 * rng.standard_exponential() > 0.0:
+        v[i], v[j] = v[j], v[i]
+    spread_i = v[i] / (1.0 + a * v[i])
+    spread_j = v[j] / (1.0 + v[j] * (b + overlap * v[i]) / (1.0 + a * v[i]))
+    new_j = spread_j * (pull_j - g * spread_i * pull_i)
+    new_j += sigma * math.sqrt(spread_j) * rng.standard_normal()
+    new_i = spread_i * (pull_i - g * new_j) + sigma * math.sqrt(spread_i) * rng.standard_normal()
+    _add(data, i, theta[i] - new_i, data.residual)
+    _add(data, j, theta[j] - new_j, data.residual)
+    theta[i], theta[j] = new_i, new_j
 
 
 def rescale(rng: Generator, data: Quadratic, priors: Priors, state: State, adapting: bool) -> None:
@@ -136,17 +168,17 @@ def rescale(rng: Generator, data: Quadratic, priors: Priors, state: State, adapt
         if move[THETA] != 0.0:
             slope, bend = _aim(data, state)
         parabola = rss, slope, bend
-        current = _log_target(data.dof, priors, state, move, parabola, 0.0)
-        bracket = open_bracket(rng, current, state.widths[k])
-        while rejects(bracket, _log_target(data.dof, priors, state, move, parabola, bracket.point)):
-            bracket = shrink(rng, bracket)
-        apply_move(priors, state, move, bracket.point)
+        search = begin(rng, state.spreads[k], adapting)
+        while search.stage != DONE:
+            height = _log_target(data.dof, priors, state, move, parabola, search.point)
+            search = proceed(rng, search, height)
+        apply_move(priors, state, move, search.point)
         if move[THETA] != 0.0:
-            stretch = math.expm1(move[THETA] * bracket.point)
+            stretch = math.expm1(move[THETA] * search.point)
             add_multiple(-stretch, data.direction, data.residual)
             rss += stretch * (stretch * bend - 2.0 * slope)
         if adapting:
-            state.widths[k] = adapt_width(state.widths[k], bracket.point)
+            state.spreads[k] = search.spread
     refresh_variances(rng, priors, state)
 
 

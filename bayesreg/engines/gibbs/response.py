@@ -7,13 +7,14 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.columns import Columns, add_column
+from bayesreg.engines.gibbs.line import DONE, begin, proceed
+from bayesreg.engines.gibbs.pairs import Pairs
 from bayesreg.engines.gibbs.scales import (
     apply_move,
     log_scale_prior,
     mark_followers,
     refresh_variances,
 )
-from bayesreg.engines.gibbs.slices import adapt_width, open_bracket, rejects, shrink
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, THETA, Priors, State
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.lapack import add_multiple, assign
@@ -53,6 +54,7 @@ class Response(NamedTuple):
     counts: Floats
     evaluate: Any
     normaliser: Any
+    pairs: Pairs
     current: Point
     trial: Point
     curvature_sum: Floats
@@ -92,15 +94,14 @@ def rescale(rng: Generator, data: Response, priors: Priors, state: State, adapti
         mark_followers(rng, priors, state, move)
         if move[THETA] != 0.0:
             _aim(data, state)
-        current = _log_rest(data, priors, state, move, 0.0) + data.current.value[0]
-        bracket = open_bracket(rng, current, state.widths[k])
-        while rejects(bracket, _log_target(data, priors, state, move, bracket.point)):
-            bracket = shrink(rng, bracket)
-        if bracket.point != 0.0 and _changes_likelihood(move):
+        search = begin(rng, state.spreads[k], adapting)
+        while search.stage != DONE:
+            search = proceed(rng, search, _log_target(data, priors, state, move, search.point))
+        if search.point != 0.0 and _changes_likelihood(move):
             adopt_trial(data)
-        apply_move(priors, state, move, bracket.point)
+        apply_move(priors, state, move, search.point)
         if adapting:
-            state.widths[k] = adapt_width(state.widths[k], bracket.point)
+            state.spreads[k] = search.spread
     refresh_variances(rng, priors, state)
     if adapting:
         add_multiple(math.exp(2.0 * state.logs[SIGMA]), data.current.curvature, data.curvature_sum)
@@ -122,24 +123,16 @@ def _changes_likelihood(move: Floats) -> bool:
 
 
 @kernel
-def _log_rest(data: Response, priors: Priors, state: State, move: Floats, t: float) -> float:
-    """Return the terms of the target that do not involve η."""
-    total = log_scale_prior(priors, state, move, t)
-    if move[SIGMA] != 0.0 or move[SHAPE] != 0.0:
-        sigma = math.exp(state.logs[SIGMA] + move[SIGMA] * t)
-        shape = math.exp(state.logs[SHAPE] + move[SHAPE] * t)
-        total += data.normaliser(data.values, data.counts, sigma, shape)
-        total -= 0.5 * priors.noise_floor / sigma**2
-    return total
-
-
-@kernel
 def _log_target(data: Response, priors: Priors, state: State, move: Floats, t: float) -> float:
-    total = _log_rest(data, priors, state, move, t)
-    if not _changes_likelihood(move):
+    total = log_scale_prior(priors, state, move, t)
+    log_sigma, log_shape = state.logs[SIGMA] + move[SIGMA] * t, state.logs[SHAPE] + move[SHAPE] * t
+    if move[SIGMA] != 0.0 or move[SHAPE] != 0.0:
+        sigma = math.exp(log_sigma)
+        total += data.normaliser(data.values, data.counts, sigma, math.exp(log_shape))
+        total -= 0.5 * priors.noise_floor / sigma**2
+    if t == 0.0 or not _changes_likelihood(move):
         return total + data.current.value[0]
     assign(1.0, data.current.eta, data.trial.eta)
     if move[THETA] != 0.0:
         add_multiple(math.expm1(move[THETA] * t), data.scratch[0], data.trial.eta)
-    log_sigma, log_shape = state.logs[SIGMA] + move[SIGMA] * t, state.logs[SHAPE] + move[SHAPE] * t
     return total + evaluate(data, data.trial, log_sigma, log_shape)

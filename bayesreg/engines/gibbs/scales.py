@@ -5,7 +5,7 @@ is the centred update, and letting θ follow τ is the non-centred one. Each is 
 is slow, so they are interwoven.
 
 Under a heavy-tailed prior only the null coefficients follow. Each is marked as a signal with
-probability x / (1 + x), where x = information · v / 8, and the marks join the target.
+probability x / (1 + x), where x = information · v / 2, and the marks join the target.
 """
 
 import math
@@ -20,7 +20,7 @@ from bayesreg.model import Model
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.special import log, sum_log1p
 
-SIGNAL = 8.0
+SIGNAL = 2.0
 
 
 def scale_move(
@@ -37,9 +37,9 @@ def scale_moves(model: Model, priors: Priors) -> Floats:
     """Return the moves that respect what the model fixes, as rows."""
     moves = []
     if priors.learns_tau:
-        moves.append(scale_move(tau=1, theta=1))
-        if not priors.heavy_tailed or priors.slab:
-            moves.append(scale_move(tau=1, keeps_local=priors.heavy_tailed))
+        moves += [scale_move(tau=1, theta=1), scale_move(tau=1)]
+        if priors.slab:
+            moves.append(scale_move(tau=1, keeps_local=True))
     if priors.learns_sigma and priors.tau_follows_sigma:
         powers = (0, 2) if priors.scales_with_tau else (0, 1, 2)
         moves += [scale_move(sigma=1, tau=1, theta=power) for power in powers]

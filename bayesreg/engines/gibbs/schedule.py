@@ -1,7 +1,10 @@
 """Running chains on threads until they converge, in bounded memory."""
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +12,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.diagnostics import diagnose
-from bayesreg.engines.gibbs.chain import NO_RECORD, Chain, Record
+from bayesreg.engines.gibbs.chain import Chain, Record
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, TAU
 from bayesreg.model import Model
 from bayesreg.posterior import Posterior
@@ -27,6 +30,7 @@ MAX_WORK = 1.5e11
 CHUNK_WORK = 1e8
 """The work between chances to draw the progress bar and notice Ctrl-C."""
 WORTH_THREADS = 2e6
+SUSPECTS = 32
 
 
 class Sampler(Protocol):
@@ -71,10 +75,10 @@ def sample(model: Model, settings: Settings) -> Posterior:
             if shortfall < 2 and draws % 2 == 0:
                 posterior = _splice(posterior, team.draw(draws // 2, 2 * posterior.thin))
             else:
-                # So short a run may not even have left its start. It becomes more warm-up.
+                # So short a run may not even have left its start. It gives way to more warm-up.
                 thin = posterior.thin * min(math.ceil(1.2 * min(shortfall, 8)), room)
                 del posterior
-                team.tune()
+                team.warm_up(draws * thin // 10)
                 posterior = team.draw(draws, thin)
     if not all(np.isfinite(draws.sum()) for draws in (posterior.beta, *posterior.scalars.values())):
         raise FloatingPointError(
@@ -86,7 +90,7 @@ def sample(model: Model, settings: Settings) -> Posterior:
 def _shortfall(posterior: Posterior, threads: int) -> float:
     """Say how many times longer the run needs to be, looking at the likely culprits first."""
     if posterior.beta.shape[2] > 200:
-        largest = np.argsort(-np.abs(posterior.mean[0]))[:50]
+        largest = np.argsort(-np.abs(posterior.mean[0]))[:SUSPECTS]
         suspects = diagnose(posterior.beta[..., largest], *posterior.scalars.values())
         if suspects.failing.any():
             return float(suspects.shortfall.max())
@@ -101,7 +105,7 @@ def _splice(early: Posterior, late: Posterior) -> Posterior:
         for chain in stored:
             chain[:half] = chain[1::2]
         stored[:, half:] = new
-    return Posterior(early.beta, early.scalars, late.sampler, thin=late.thin)
+    return replace(early, thin=late.thin)
 
 
 class _Team:
@@ -119,39 +123,45 @@ class _Team:
     def cost(self) -> float:
         return max(chain.plan.cost for chain in self.chains)
 
-    def tune(self) -> None:
-        for chain in self.chains:
-            chain.tune()
-
     def warm_up(self, iterations: int) -> None:
-        for share in WARM_UP_SHARES:
+        for stage, share in enumerate(WARM_UP_SHARES):
             count = round(share * iterations)
-            self._advance(count, [NO_RECORD] * len(self.chains), ahead=1000)
-            self.tune()
+            thin = 1 + count // 1000
+            thetas, logs = self._advance(count // thin, thin, adapting=True)
+            # The first stages show the way in from the start, and not how well the chains mix.
+            settled = stage >= 2 and count >= 20
+            slowness = thin * self._slowness(thetas, logs) if settled else None
+            for chain in self.chains:
+                chain.tune(slowness)
+
+    def _slowness(self, thetas: Floats, logs: Floats) -> float:
+        """Return the draws for each effective one, where correlations widen the posterior most."""
+        inflation = thetas[0].var(axis=0) * self.chains[0].state.information
+        ess = diagnose(thetas[..., np.argsort(-inflation)[:SUSPECTS]], logs).ess_bulk
+        return float(
+            logs[..., 0].size / np.clip(np.nan_to_num(ess, nan=np.inf).min(), 1, logs.size)
+        )
 
     def draw(self, draws: int, thin: int) -> Posterior:
-        shape = len(self.chains), draws
-        thetas, logs = np.empty((*shape, self.sampler.size)), np.empty((*shape, 3))
-        self._advance(
-            draws * thin, [Record(*pair, thin) for pair in zip(thetas, logs, strict=True)]
-        )
+        thetas, logs = self._advance(draws, thin, adapting=False)
         positions = {"sigma": SIGMA, "tau": TAU, "shape": SHAPE}
         scalars = {name: np.exp(logs[..., k]) for name, k in positions.items()}
         beta, intercept = self.sampler.complete(self.rng, thetas, scalars["sigma"])
         return self.model.posterior(beta, intercept, scalars, sampler="gibbs", thin=thin)
 
-    def _advance(self, iterations: int, records: Sequence[Record], ahead: int = 0) -> None:
-        total, chunk = self.done + iterations + ahead, max(1, int(CHUNK_WORK / self.cost))
+    def _advance(self, draws: int, thin: int, adapting: bool) -> tuple[Floats, Floats]:
+        shape, iterations = (len(self.chains), draws), draws * thin
+        thetas, logs = np.empty((*shape, self.sampler.size)), np.empty((*shape, 3))
+        records = [Record(*arrays, thin) for arrays in zip(thetas, logs, strict=True)]
+        total = self.done + iterations + adapting * STORED_DRAWS / len(self.chains)
+        chunk = max(1, int(CHUNK_WORK / self.cost))
         for start in range(0, iterations, chunk):
             count = min(chunk, iterations - start)
             jobs = [
-                (chain, count, record, start)
+                functools.partial(chain.advance, count, record, start, adapting)
                 for chain, record in zip(self.chains, records, strict=True)
             ]
-            if count * self.cost > WORTH_THREADS:
-                self.run(lambda job: Chain.advance(*job), jobs)
-            else:
-                for job in jobs:
-                    Chain.advance(*job)
+            list((self.run if count * self.cost > WORTH_THREADS else map)(operator.call, jobs))
             self.done += count
             self.bar.update(self.done, total)
+        return thetas, logs

@@ -60,8 +60,8 @@ class State(NamedTuple):
         The logarithms of σ, τ and the likelihood's shape.
     information : ndarray
         σ² times the log-likelihood's curvature in each coefficient.
-    moves, widths : ndarray
-        A row of powers for each scale move, and the width of its slice.
+    moves, spreads : ndarray
+        A row of powers for each scale move, and the typical size of its step.
     follows : ndarray of bool
         Which coefficients the current scale move rescales.
     scratch : ndarray
@@ -73,7 +73,7 @@ class State(NamedTuple):
     logs: Floats
     information: Floats
     moves: Floats
-    widths: Floats
+    spreads: Floats
     follows: Mask
     scratch: Floats
 
@@ -118,7 +118,7 @@ def initial_state(
         logs=np.array([math.log(sigma), math.log(tau), math.log(shape)]),
         information=information,
         moves=moves,
-        widths=np.ones(len(moves)),
+        spreads=np.full(len(moves), 0.2),
         follows=np.ones(p, dtype=bool),
         scratch=np.empty((2, p)),
     )

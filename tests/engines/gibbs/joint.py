@@ -95,8 +95,10 @@ def z_scores(case, replicates=2500, corrupt=None):
 
 
 def _design(rng, design):
-    n, p = (9, 3) if design == "tall" else (4, 7)
+    n, p = (9, 3) if design in ("tall", "paired") else (4, 7)
     x = rng.normal(size=(n, p)) + rng.normal(size=(n, 1))
+    if design == "paired":
+        x = (0.3 * x + rng.normal(size=(n, 1))) * [1, -2, 4]
     if design == "sparse":
         x[(np.arange(n)[:, None] + np.arange(p)) % 2 == 0] = 0.0
     return x * (0.12 if design == "faint" else 1.0)
@@ -108,12 +110,11 @@ def _isolate(chain, step):
     if step.startswith("rescale"):
         rows = [int(step[7:])] if step[7:] else slice(None)
         chain.state = chain.state._replace(moves=chain.state.moves[rows])
-        chain.state.widths[:] = 3.0
+        chain.state.spreads[:] = 0.2
     if step in ("batch", "exchange"):
         chain.with_batches(3, 0) if step == "batch" else chain.with_exchanges(4, 0)
         if step == "exchange":
-            chain.work.visits[:] = np.arange(len(chain.state.v)) ** 3
-            learn_chances(chain.work)
+            learn_chances(chain.work, np.arange(len(chain.state.v)) ** 3)
     elif step == "block":
         chain.with_blocks(0)
     else:

@@ -1,0 +1,71 @@
+"""Pairs of strongly correlated columns, between which a heavy-tailed prior must pass a signal.
+
+Either column of such a pair can explain it, and a path of single updates from one to the other
+crosses a valley. A sweep therefore also offers to swap their variances.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesreg.arrays import Floats, Indices
+from bayesreg.engines.gibbs.state import State
+from bayesreg.numerics.jit import kernel
+
+CORRELATED = 0.6
+NEIGHBOURS = 8
+STRIDE = 2
+"""A sweep looks at one pair in this many."""
+SIGNAL = 4.0
+"""A pair is worth swapping if either column's information · v is above this."""
+SEARCH_WORK = 2e9
+"""The most multiplications spent on finding the pairs."""
+
+
+class Pairs(NamedTuple):
+    """The two columns of each pair, and their inner product."""
+
+    first: Indices
+    second: Indices
+    product: Floats
+
+
+def no_pairs() -> Pairs:
+    """Return an empty list."""
+    return Pairs(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
+
+
+def find_pairs(x: Floats) -> Pairs:
+    """Pair each column with its most correlated others. Give up where that would outweigh the fit."""
+    n, p = x.shape
+    if p < 2 or (p > n and n * p * p > SEARCH_WORK):
+        return no_pairs()
+    lengths = np.sqrt(np.einsum("ij,ij->j", x, x)) + np.finfo(float).tiny
+    found, count = [], min(NEIGHBOURS, p - 1)
+    for start in range(0, p, 256):
+        own = np.arange(start, min(start + 256, p))[:, None]
+        products = x[:, start : start + 256].T @ x
+        closeness = np.abs(products) / lengths / lengths[own]
+        closeness[own - start, own] = 0.0
+        nearest = np.argpartition(-closeness, count - 1, axis=1)[:, :count]
+        rows, ranks = np.nonzero(closeness[own - start, nearest] > CORRELATED)
+        found.append((rows + start, nearest[rows, ranks], products[rows, nearest[rows, ranks]]))
+    first, second, product = map(np.concatenate, zip(*found, strict=True))
+    # A pair of duplicates that was listed twice would be swapped straight back.
+    once = np.unique(np.minimum(first, second) * p + np.maximum(first, second), return_index=True)[
+        1
+    ]
+    return Pairs(first[once], second[once], product[once])
+
+
+@kernel
+def first_pair(rng: Generator) -> int:
+    """Choose where a sweep's stride through the pairs begins."""
+    return int(STRIDE * rng.random())
+
+
+@kernel
+def holds_signal(state: State, i: int, j: int) -> bool:
+    """Say whether to try a swap. The answer is the same after one, as detailed balance needs."""
+    return (state.information[i] + state.information[j]) * max(state.v[i], state.v[j]) > 2 * SIGNAL

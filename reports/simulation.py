@@ -17,7 +17,7 @@ type Floats = NDArray[np.float64]
 CONTINUOUS = ("gaussian", "student_t")
 SHAPES = {"student_t": "nu", "negative_binomial": "phi"}
 SHORT_RUN = {"draws": 400, "tune": 200, "chains": 2, "check_convergence": False, "n_jobs": 1}
-"""Enough sampling for a posterior mean that is one of many to be averaged."""
+"""Enough sampling for an estimate that is one of many to be averaged."""
 
 
 def correlated_design(rng: Generator, n: int, p: int, correlation: float) -> Floats:

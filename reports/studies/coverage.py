@@ -56,7 +56,7 @@ def tasks(quick: bool) -> Iterator[Task]:
 
 def held_out(task: Task, prior: str, quick: bool) -> dict[str, object]:
     """Return the coverage and the mean width of the intervals."""
-    options = SHORT_RUN if quick else {"n_jobs": 1}
+    options = SHORT_RUN if quick or task.X.shape[1] > 100 else {"n_jobs": 1}
     inside, widths = [], []
     for seed, rows in enumerate(task.training):
         model = br.BayesianRegressor(prior, random_state=seed, **options)
@@ -88,6 +88,7 @@ def run(page: Page) -> None:
     page.text(
         "The tall data sets are cross-validated in five folds. The wide ones are fitted on several "
         "disjoint samples, and each fit predicts all the other rows. Sizes are those of a fit. "
+        "To save time, the Ames fits stop at 800 draws and do not wait for convergence. "
         "The likelihood is Gaussian throughout, so residuals of another shape move every prior's "
         "coverage together. The flat prior's intervals are the classical ones, for comparison."
     )

@@ -50,7 +50,7 @@ def _block_scores(model: Model, ridge: Ridge, t: Floats, rows: Rows) -> Floats:
         misfit = np.maximum(misfit, 1e-14 * ridge.penalised_rss(lam))
         scale, log_mass = np.sqrt(misfit / dof * inflation), log_mass - dof / 2 * np.log(misfit)
     else:
-        likelihood, dof = Gaussian(), np.inf
+        likelihood, dof = Gaussian(), np.full_like(share, np.inf)
         scale, log_mass = model.sigma * np.sqrt(inflation), log_mass - misfit / 2 / model.sigma**2
     if model.hyperprior is not None:
         log_mass += log_hyperprior(model.hyperprior.log_density, t) + np.log(np.gradient(t))

@@ -1,6 +1,7 @@
 """What each size of a selection costs in predictive loss."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,14 +23,19 @@ def plot_selection(
     # Far past the suggested size the curve is flat, and would squeeze the part that matters.
     sizes = np.arange(min(len(excess), max(NAMED_SIZES, 2 * suggested) + 1))
     ax.axhline(0.0, **GUIDE, linestyle="--", label="Full model")
-    style = {"color": COLOURS[0], "marker": "o", "markersize": 4}
+    style: dict[str, Any] = {"color": COLOURS[0], "marker": "o", "markersize": 4}
     ax.errorbar(
         sizes, excess[sizes], error[sizes], **style, label="Small model, ± 1 standard error"
     )
-    ring = {"color": COLOURS[1], "markersize": 12, "fillstyle": "none", "markeredgewidth": 2}
+    ring: dict[str, Any] = {
+        "color": COLOURS[1],
+        "markersize": 12,
+        "fillstyle": "none",
+        "markeredgewidth": 2,
+    }
     ax.plot(suggested, excess[suggested], "o", **ring, label=f"Suggested size: {suggested}")
     if sizes[-1] <= NAMED_SIZES:
-        names = [f"{plain(_shorten(ranking[k - 1]))}  {k}" if k else "0" for k in sizes]
+        names = [f"{plain(_shorten(ranking[k - 1]))}  {k}" if k else "0" for k in sizes.tolist()]
         ax.set_xticks(sizes, names, rotation=60, ha="right", rotation_mode="anchor")
         ax.set_xlabel("Predictor added, and the model's size")
     else:

@@ -80,7 +80,8 @@ def select(
 
 def _rank(fit: Fit, reference: Draws, size: int, max_size: int | None) -> list[int]:
     """Return the inputs in the order that a search on all the data adds them."""
-    search, ranking = Search(fit.model, reference, fit.data.encoder.groups), []
+    search = Search(fit.model, reference, fit.data.encoder.groups)
+    ranking: list[int] = []
     available = len(search.candidates)
     if size > min(available, available if max_size is None else max_size):
         raise ValueError(

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from bayesreg.arrays import Floats, Indices, Matrix
 from bayesreg.data.problem import Problem
-from bayesreg.data.squares import reduce_squares, working_means
+from bayesreg.data.squares import reduce_squares
 
 DEPENDENT = 1e-7
 """A column is in the span of others if less than this share of its length is outside it."""
@@ -34,7 +34,8 @@ class Design:
             matrix, shift = problem.sparse_matrix()
             roots = np.sqrt(problem.rows.w)
             weighted = sparse.csc_array(sparse.diags_array(roots) @ matrix)
-            return cls(weighted, roots, shift + working_means(problem)[0])
+            means = (roots @ weighted) / problem.n if problem.fit_intercept else shift
+            return cls(weighted, roots, means)
         root = reduce_squares(problem).root
         return cls(root, np.zeros(len(root)), np.zeros(problem.p))
 
@@ -46,7 +47,9 @@ class Design:
         crossed = self.shift * (
             self.shift * (self.roots @ self.roots) - 2 * self.roots @ self.matrix
         )
-        return np.maximum(self.matrix.power(2).sum(axis=0) + crossed, 0.0)
+        squares = self.matrix.power(2).sum(axis=0)
+        # A column that is constant in a fold's rows must not become a direction of rounding error.
+        return np.where(squares + crossed > 1e-12 * squares, squares + crossed, 0.0)
 
     def columns(self, which: Indices) -> Floats:
         """Return some columns of A as a dense array."""
@@ -95,7 +98,7 @@ class Basis:
         missed = rest @ self._vectors.T
         rest -= missed @ self._vectors
         lengths = np.sqrt(self.design.lengths[columns])
-        lengths[lengths == 0] = 1.0
+        lengths[lengths == 0] = np.inf
         left, values, right = np.linalg.svd(rest / lengths[:, None], full_matrices=False)
         new = values > DEPENDENT
         own = (left[:, new] / values[new]).T / lengths

@@ -67,7 +67,8 @@ class LinkProjection(Projection):
 
     def summary_draws(self) -> Draws:
         shape = self._widened(self._point, self._target, self._shape)
-        return self._package(self._point[None], np.array([shape]))
+        own = self.reference.beta.mean(axis=0, keepdims=True)
+        return self._package(self._point[None], np.array([shape]), own)
 
     def draws(self) -> Draws:
         points, shapes, rows = [], [], self._rows
@@ -75,12 +76,12 @@ class LinkProjection(Projection):
             target = self._mean(linear_predictor(rows.x, rows.offset, beta, intercept))
             points.append(self._maximise(target, shape, self._point, self._factor))
             shapes.append(self._widened(points[-1], target, shape))
-        return self._package(np.array(points), np.array(shapes))
+        return self._package(np.array(points), np.array(shapes), self.reference.beta)
 
-    def _package(self, points: Floats, shapes: Floats) -> Draws:
+    def _package(self, points: Floats, shapes: Floats, own: Floats) -> Draws:
         coordinates = points[:, self._first :] * np.sqrt(self.model.problem.n)
         level = points[:, : self._first].sum(axis=1)
-        return Draws(*self._to_user(coordinates, level), np.ones(len(points)), shapes)
+        return Draws(*self._to_user(coordinates, level, own), np.ones(len(points)), shapes)
 
     def _settle(self) -> None:
         """Project the predictive means, and keep the derivatives there for the search."""

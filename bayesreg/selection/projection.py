@@ -50,10 +50,17 @@ class Projection(ABC):
         """Return what adding these columns gains, if the geometry of the design is only a guide."""
         return None
 
-    def _to_user(self, coordinates: Floats, level: Floats) -> tuple[Floats, Floats]:
-        """Convert rows of coordinates in the basis, and the mean of η, to β and the intercept."""
-        problem, columns = self.model.problem, self.basis.columns
-        beta = coordinates @ self.basis.coefficients / problem.scale[columns]
+    def _to_user(self, coordinates: Floats, level: Floats, own: Floats) -> tuple[Floats, Floats]:
+        """Convert rows of coordinates in the basis, and the mean of η, to β and the intercept.
+
+        What the training rows leave undetermined, such as the effect of a level that they lack,
+        keeps the reference's `own` coefficients, and so its uncertainty.
+        """
+        problem, basis = self.model.problem, self.basis
+        columns, scale = basis.columns, problem.scale[basis.columns]
+        start = own[:, problem.kept[columns]] * scale
+        change = (coordinates - start @ basis.loadings[:, columns].T) @ basis.coefficients
+        beta = (start + change) / scale
         return beta, level - beta @ self._means(columns)
 
     def _means(self, columns: Indices | slice) -> Floats:
@@ -94,7 +101,8 @@ class LinearProjection(Projection):
     def draws(self) -> Draws:
         missed = np.maximum(self._squares - np.sum(self._coordinates**2, axis=1), 0.0)
         sigma = np.sqrt(self.reference.sigma**2 + missed / self.model.problem.n)
-        return Draws(*self._to_user(self._coordinates, self._level), sigma, self.reference.shape)
+        beta, intercept = self._to_user(self._coordinates, self._level, self.reference.beta)
+        return Draws(beta, intercept, sigma, self.reference.shape)
 
 
 def gain(gradient: Floats, curvature: Floats, whole: Floats) -> float:

@@ -105,7 +105,8 @@ class Selection:
     def to_state(self) -> dict[str, Any]:
         """Return the selection as a flat dict of arrays and JSON values."""
         own = {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
-        return {f"model_{k}": v for k, v in own.pop("model").to_state().items()} | own
+        del own["model"]
+        return {f"model_{k}": v for k, v in self.model.to_state().items()} | own
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:

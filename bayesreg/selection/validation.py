@@ -80,7 +80,7 @@ def validate(fit: Fit, largest: int, folds: int) -> Validation:
             excess = full - np.maximum(scores, full - _WORST_EXCESS)
             sums += excess @ held.w
             products += (excess * held.w) @ excess.T
-            weight, reference = weight + held.w.sum(), reference - full @ held.w
+            weight, reference = weight + held.w.sum(), reference - float(full @ held.w)
             rankings.append(ranking)
     if not rankings:
         raise ValueError("No row can be held out: without it, the posterior is improper.")

@@ -190,3 +190,17 @@ def test_refusals():
         estimator(method="map").fit(X, y).select()
     with pytest.raises(ValueError, match="only 4 predictors"):
         estimator().fit(X, y).select(size=5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_column_that_is_constant_in_a_fold_keeps_the_reference_s_coefficient(form):
+    X, y = simulate(n=20, beta=np.resize(SPARSE, 30))
+    X[1:, :2] = [0.0, 0.3]
+    result = estimator().fit(form(X), y).result_
+    reference = thin(result.draws("The test"), 5, result.point)
+    search = Search(result.model.take(np.arange(1, 20)), reference, result.data.encoder.groups)
+    for label in (0, 1, 4):
+        search.add(label)
+    beta = search.projection.draws().beta
+    assert np.allclose(beta[:, :2], reference.beta[:, :2])
+    assert not np.allclose(beta[:, 2], reference.beta[:, 4])

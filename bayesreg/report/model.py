@@ -48,8 +48,8 @@ def model_section(effects: Effects) -> Section:
     if (hyperprior := fit.model.hyperprior) is not None:
         arguments = ", ".join(map(number, vars(hyperprior).values()))
         lines.append(("Strength", f"τ ~ {type(hyperprior).__name__}({arguments})"))
-    if fit.model.sigma is None:
-        lines.append(("Noise", "p(σ) ∝ 1/σ"))
+    sigma = fit.model.sigma
+    lines.append(("Noise", "p(σ) ∝ 1/σ" if sigma is None else f"σ = {sigma:g}"))
     return Section(
         "The model",
         [

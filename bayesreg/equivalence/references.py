@@ -105,17 +105,18 @@ def _linear(problem: Classical, units: Floats, strength: float, ratio: float) ->
 
 def _generalised(problem: Classical, units: Floats, strength: float, ratio: float) -> Point | None:
     rows = problem.rows
-    if type(problem.likelihood) is Poisson:
-        regression = linear_model.PoissonRegressor
-    elif type(problem.likelihood) is Logistic and rows.offset is None:
-        regression = linear_model.LogisticRegression
-    else:
-        return None
     # Counts with an exposure are rates with a weight.
     y, weights = rows.y / np.exp(rows.shift), rows.w * np.exp(rows.shift)
+    # One regression penalises the mean loss, and the other its sum.
+    if type(problem.likelihood) is Poisson:
+        regression, alpha = linear_model.PoissonRegressor, strength / weights.sum()
+    elif type(problem.likelihood) is Logistic and rows.offset is None:
+        regression, alpha = linear_model.LogisticRegression, strength
+    else:
+        return None
     solvers = ("newton-cd", "newton-cd-gram") if ratio else ("newton-cg", "newton-cholesky")
     fit = regression(
-        alpha=strength / weights.sum(),
+        alpha=alpha,
         l1_ratio=ratio,
         fit_intercept=problem.fit_intercept,
         solver=solvers[len(y) > len(units)],

@@ -81,7 +81,7 @@ def test_to_pymc_has_coefficients_in_the_users_units():
 def test_a_prior_goes_into_a_users_model_in_one_line():
     x, y = data_for("gaussian")
     model = varying_intercept.build(x, y, np.arange(30) % 3)
-    point = random_point(model)
+    point = {value.name: np.full((4,) * value.ndim, 0.3) for value in model.value_vars}
     scale = np.exp(point["sigma_log__"] + point["beta_tau_log__"])
     [found] = evaluate(model, point, model.logp(model["beta"]))
     assert found == pytest.approx(np.sum(-np.abs(point["beta"]) / scale - np.log(2 * scale)))

@@ -52,7 +52,9 @@ def sample(model: Model, settings: Settings) -> Posterior:
         affordable = int(MAX_STORED / (settings.chains * len(target.centre)))
         cap = settings.max_iter or min(MAX_DRAWS, max(FIRST_DRAWS, affordable))
         draws = settings.draws or min(FIRST_DRAWS, cap)
-        acceptances = list(ACCEPTANCES[target.has_local_scales :])
+        # Local scales need short steps, and shorter still where they can fit y exactly.
+        caution = target.has_local_scales * (1 if model.problem.is_tall else 2)
+        acceptances = list(ACCEPTANCES[caution:])
         rng = np.random.default_rng(settings.seed)
         while True:
             seed = int(rng.integers(2**63))

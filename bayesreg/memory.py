@@ -4,7 +4,7 @@ import psutil
 
 
 def require_memory(floats: float, purpose: str, remedy: str) -> None:
-    """Raise MemoryError at once if `floats` double-precision numbers exceed the machine's memory."""
+    """Raise MemoryError at once if this many float64 numbers exceed the machine's memory."""
     needed, installed = 8 * floats, psutil.virtual_memory().total
     if needed > installed:
         raise MemoryError(

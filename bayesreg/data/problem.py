@@ -62,7 +62,7 @@ class Problem:
         standardize: bool = True,
         products: bool = False,
     ) -> Self:
-        """Standardise the data. With `products`, the same pass forms a tall design's Gram matrix."""
+        """Standardise the data. With `products`, the same pass forms a tall Gram matrix."""
         moments = _moments(source, products and _is_tall(source))
         mean, variance = moments.mean[:-1], moments.variance[:-1]
         if not np.isfinite(moments.variance).all():
@@ -180,7 +180,7 @@ class Problem:
         return scaled, self.centre * ~outright / self.scale
 
     def to_user(self, beta: Floats, intercept: Floats | float) -> tuple[Floats, Floats]:
-        """Convert working coefficients, on the last axis, and their intercept. `beta` is consumed."""
+        """Convert working coefficients, on the last axis, and their intercept. Consumes `beta`."""
         beta /= self.scale
         restored = intercept - beta @ self.centre
         if self.p == len(self.names):

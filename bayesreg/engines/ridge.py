@@ -78,7 +78,7 @@ class Ridge:
 
 
 def _decompose(squares: Squares, scales: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the thin SVD of root · diag(scales), without its null directions. Consumes the root."""
+    """Return the thin SVD of root · diag(scales), less its null directions. Consumes the root."""
     root = squares.root
     root *= scales
     if not root.size:
@@ -97,7 +97,7 @@ def _graded_svd(root: Floats) -> tuple[Floats, Floats, Floats]:
     lengths = np.sqrt(np.einsum("ij,ij->j", root, root))
     if lengths.max() <= 1e3 * lengths.min():
         return linalg.svd(root, full_matrices=False, check_finite=False)
-    # Jacobi's method finds each singular value to its own relative accuracy. It needs a tall matrix.
+    # Jacobi's method finds each singular value to its own relative accuracy, in a tall matrix.
     wide = root.shape[1] > len(root)
     values, left, right, work, _, _ = linalg.lapack.dgejsv(root.T if wide else root, joba=2, jobr=0)
     values *= work[0] / work[1]

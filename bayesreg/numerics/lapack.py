@@ -102,7 +102,7 @@ def add_outer_products(a: Floats, out: Floats, keep: float) -> None:
 
 @kernel
 def cholesky(a: Floats) -> bool:
-    """Overwrite the lower triangle with L, where A = LLᵀ. Return whether A was positive definite."""
+    """Overwrite the lower triangle with L, where A = LLᵀ. Return whether that was possible."""
     return _dpotrf((_UPPER, len(a), a, _stride(a), 0)) == 0
 
 

@@ -182,7 +182,7 @@ class Prior(BaseEstimator):
         raise NotImplementedError
 
     def unit_penalty(self, context: Context) -> tuple[Floats, Floats]:
-        """Return (l₁, l₂) of the penalty Σ l₁|β| + l₂β² at λ = 1, or of a convex one to start from."""
+        """Return (l₁, l₂) in Σ l₁|β| + l₂β² at λ = 1: the penalty, or a convex start for it."""
         raise NotImplementedError
 
     def penalty_weights(

@@ -35,7 +35,7 @@ class Horseshoe(Prior):
     """
 
     name = "horseshoe"
-    formula = "βⱼ ~ Normal(0, σ²τ²λⱼ²), with λⱼ ~ half-Cauchy(0, 1)"
+    formula = "βⱼ ~ Normal(0, σ² / (1/τ²λⱼ² + 1/slab²)), with λⱼ ~ half-Cauchy(0, 1)"
     convex = False
     no_mode = "its density is infinite at zero"
 

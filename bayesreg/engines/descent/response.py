@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 from scipy import optimize
 
 from bayesreg.arrays import Floats
@@ -12,9 +11,8 @@ from bayesreg.engines.descent.optimality import ROUNDING, Coordinates
 from bayesreg.likelihoods import Likelihood
 from bayesreg.model import Model
 from bayesreg.numerics import lapack
-from bayesreg.numerics.jit import VECTOR, kernel, pointer
+from bayesreg.numerics.jit import kernel
 
-_EVALUATE = types.float64(VECTOR, VECTOR, VECTOR, types.float64, types.float64, VECTOR, VECTOR)
 _LARGEST_ETA = 700.0
 
 
@@ -28,7 +26,7 @@ class Family(NamedTuple):
     @property
     def evaluate(self) -> Any:
         """The likelihood's kernel, in the form that compiled code takes as an argument."""
-        return pointer(self.likelihood.kernels.evaluate.py_func, _EVALUATE)  # type: ignore[attr-defined]
+        return self.likelihood.kernels.pointers()[0]
 
 
 class Response(NamedTuple):

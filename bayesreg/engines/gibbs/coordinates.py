@@ -12,8 +12,8 @@ from numpy.random import Generator
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.columns import add_column, column_dot
 from bayesreg.engines.gibbs.pairs import STRIDE, first_pair, holds_signal
+from bayesreg.engines.gibbs.proposals import accepts_variance, note_promise, widen_offer
 from bayesreg.engines.gibbs.response import Response, adopt_trial, evaluate, locate
-from bayesreg.engines.gibbs.scales import accepts_variance
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, TAU, Priors, State
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.lapack import assign, dot
@@ -31,11 +31,12 @@ def sweep(rng: Generator, data: Response, priors: Priors, state: State, iteratio
     for j in range(len(proposals)):
         # Exchanging v with its proposal leaves this unchanged, so it may decide which move to use.
         reach = state.information[j] * max(state.v[j], proposals[j])
-        state.follows[j] = reach < FAINT and not data.columns.is_sparse
+        state.follows[j] = reach < FAINT and not (state.wide_tau[j] or data.columns.is_sparse)
         if state.follows[j]:
             load += reach
         else:
-            _update(rng, data, state, j, proposals[j])
+            tilt = widen_offer(rng, priors, state, j) if state.wide_tau[j] else 0.0
+            note_promise(state, j, _update(rng, data, state, j, proposals[j], tilt))
         if load > GROUP or (load > 0.0 and j == len(proposals) - 1):
             _redraw_group(rng, data, state, first, j + 1)
             first, load = j + 1, 0.0
@@ -52,7 +53,7 @@ def sweep_coefficients(
 ) -> None:
     """Update every θⱼ with the variances held, where a joint move would be too large."""
     for j in range(len(state.theta)):
-        _update(rng, data, state, j, state.v[j] if j < len(state.v) else math.inf)
+        _update(rng, data, state, j, state.v[j] if j < len(state.v) else math.inf, 0.0)
     locate(data, state, state.theta, data.current)
 
 
@@ -93,13 +94,15 @@ def _redraw_group(rng: Generator, data: Response, state: State, start: int, stop
 
 
 @kernel
-def _update(rng: Generator, data: Response, state: State, j: int, new_v: float) -> None:
-    """Propose a variance and a coefficient together. Quantities are in units of σ."""
+def _update(
+    rng: Generator, data: Response, state: State, j: int, new_v: float, tilt: float
+) -> float:
+    """Propose a variance and a coefficient together, in units of σ. Return the pull on it."""
     sigma, information = math.exp(state.logs[SIGMA]), state.information[j]
     old_v, old = state.v[j] if j < len(state.v) else math.inf, state.theta[j] / sigma
     pull = sigma * _slope(data, state, j) + information * old
-    if new_v != old_v and not accepts_variance(rng, information, pull, old_v, new_v):
-        return
+    if new_v != old_v and not accepts_variance(rng, information, pull, old_v, new_v, tilt):
+        return pull
     old_spread, new_spread = 1.0 / (1.0 / old_v + information), 1.0 / (1.0 / new_v + information)
     new = new_spread * pull + math.sqrt(new_spread) * rng.standard_normal()
     gain, slope = _try(data, state, j, sigma * (new - old))
@@ -107,7 +110,7 @@ def _update(rng: Generator, data: Response, state: State, j: int, new_v: float) 
 
     volume = 0.0
     if new_v != old_v:
-        volume = 0.5 * math.log((1.0 + information * old_v) / (1.0 + information * new_v))
+        volume = tilt + 0.5 * math.log((1.0 + information * old_v) / (1.0 + information * new_v))
     screen = volume + 0.5 * (new_spread - old_spread) * pull**2
     screen_back = -volume + 0.5 * (old_spread - new_spread) * pull_back**2
     # The likelihood's gain, less the approximations' account of it, written without large terms.
@@ -123,6 +126,7 @@ def _update(rng: Generator, data: Response, state: State, j: int, new_v: float) 
         state.theta[j] = sigma * new
         if j < len(state.v):
             state.v[j] = new_v
+    return pull
 
 
 @kernel

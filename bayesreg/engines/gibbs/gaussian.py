@@ -21,6 +21,7 @@ from bayesreg.engines.gibbs.exchange import (
     learn_chances,
 )
 from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
+from bayesreg.engines.gibbs.proposals import choose_favourites
 from bayesreg.engines.gibbs.quadratic import Quadratic
 from bayesreg.engines.gibbs.scales import scale_moves
 from bayesreg.engines.gibbs.state import compile_priors, initial_state
@@ -62,7 +63,7 @@ class GaussianSampler:
         return GaussianChain(rng, self)
 
     def complete(self, rng: Generator, thetas: Floats, sigma: Floats) -> tuple[Floats, Floats]:
-        """Turn θ into working (β, intercept), drawing what was integrated out. Consumes `thetas`."""
+        """Turn θ into working (β, intercept) in place, drawing what was integrated out."""
         thetas *= self.scales
         noise = sigma[..., None] * rng.standard_normal((*sigma.shape, len(self.free.target) + 1))
         beta, problem = self.free.complete(thetas, noise[..., 1:]), self.model.problem
@@ -195,6 +196,7 @@ class GaussianChain(Chain):
 
     def tune(self, slowness: float | None = None) -> None:
         """Give joint draws a share of the work that grows with how slowly the chain mixes."""
+        choose_favourites(self.priors, self.state)
         if isinstance(self.work, Exchange):
             # The chains share what they have seen, since each may have met only some of the modes.
             learn_chances(self.work, np.sum(self.everyones_visits, axis=0))

@@ -14,6 +14,7 @@ from bayesreg.engines.gibbs.collapsed import BUFFERED_COLUMNS
 from bayesreg.engines.gibbs.columns import as_columns
 from bayesreg.engines.gibbs.hamiltonian import GAIN, STEP, TURN, Mass
 from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
+from bayesreg.engines.gibbs.proposals import choose_favourites
 from bayesreg.engines.gibbs.response import Point, Response
 from bayesreg.engines.gibbs.scales import scale_moves
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, compile_priors, initial_state
@@ -105,6 +106,7 @@ class GeneralChain(Chain):
             self._climb()
         else:
             self._set_curvature(self._curvature_here())
+        choose_favourites(self.priors, self.state)
         self.plan, self.iteration = self._choose_plan(), 0
 
     def _curvature_here(self) -> Floats:

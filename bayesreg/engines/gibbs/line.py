@@ -69,9 +69,9 @@ def proceed(rng: Generator, search: Search, log_density: float) -> Search:
     stage, point, level, below, above, spread = search
     if stage >= SLICE_START:
         return _slice(rng, search, log_density)
-    if stage == BELOW or stage == NEW_BELOW:
+    if stage in (BELOW, NEW_BELOW):
         return Search(stage + 1, point + 2.0 * spread, level, log_density, above, spread)
-    if stage == ABOVE or stage == NEW_ABOVE:
+    if stage in (ABOVE, NEW_ABOVE):
         return Search(stage + 1, point - spread, level, below, log_density, spread)
     # The floor lets a step be proposed where the log density is straight or convex.
     bend = max(2.0 * log_density - below - above, 0.1)

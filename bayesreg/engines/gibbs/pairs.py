@@ -37,7 +37,7 @@ def no_pairs() -> Pairs:
 
 
 def find_pairs(x: Floats) -> Pairs:
-    """Pair each column with its most correlated others. Give up where that would outweigh the fit."""
+    """Pair each column with its most correlated others, unless that would outweigh the fit."""
     n, p = x.shape
     if p < 2 or (p > n and n * p * p > SEARCH_WORK):
         return no_pairs()

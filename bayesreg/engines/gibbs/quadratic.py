@@ -17,8 +17,8 @@ from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.columns import Columns, add_column, column_dot
 from bayesreg.engines.gibbs.line import DONE, begin, proceed
 from bayesreg.engines.gibbs.pairs import STRIDE, Pairs, first_pair, holds_signal
+from bayesreg.engines.gibbs.proposals import accepts_variance, note_promise, widen_offer
 from bayesreg.engines.gibbs.scales import (
-    accepts_variance,
     apply_move,
     log_scale_prior,
     mark_followers,
@@ -122,7 +122,9 @@ def sweep(rng: Generator, data: Quadratic, priors: Priors, state: State, iterati
     for j in range(len(state.theta)):
         information, old = state.information[j], state.theta[j]
         pull = _gradient(data, j) + information * old
-        if accepts_variance(rng, information, pull / sigma, state.v[j], proposals[j]):
+        note_promise(state, j, pull / sigma)
+        tilt = widen_offer(rng, priors, state, j) if state.wide_tau[j] else 0.0
+        if accepts_variance(rng, information, pull / sigma, state.v[j], proposals[j], tilt):
             state.v[j] = proposals[j]
         variance = state.v[j] / (1.0 + information * state.v[j])
         state.theta[j] = variance * pull + sigma * math.sqrt(variance) * rng.standard_normal()

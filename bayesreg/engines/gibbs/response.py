@@ -21,7 +21,7 @@ from bayesreg.numerics.lapack import add_multiple, assign
 
 
 class Point(NamedTuple):
-    """A linear predictor, and what the likelihood's `evaluate` says of it. `value` has one entry."""
+    """A linear predictor, and what the likelihood says of it. `value` has one entry."""
 
     eta: Floats
     score: Floats

@@ -155,20 +155,3 @@ def refresh_variances(rng: Generator, priors: Priors, state: State) -> None:
     for j in range(len(u)):
         u[j] = state.theta[j] * precision
     priors.refresh(rng, u, math.exp(state.logs[TAU]), priors.parameters, state.v)
-
-
-@kernel
-def accepts_variance(
-    rng: Generator, information: float, pull: float, old: float, new: float
-) -> bool:
-    """Decide on a draw of v from its prior, with the coefficient integrated out.
-
-    `pull` is xᵀ(residual + xθ) / σ. The likelihood of v is ∝ exp(pull² · v / 2s) / √s, where
-    s = 1 + information · v.
-    """
-    before, after = 1.0 + information * old, 1.0 + information * new
-    # Twice the log ratio is this, less log(after / before), which the bounds usually settle.
-    gain = pull * pull * (new - old) / (before * after) + 2.0 * rng.standard_exponential()
-    if gain * before > after - before:
-        return True
-    return gain * after > after - before and gain > math.log(after / before)

@@ -64,6 +64,8 @@ class State(NamedTuple):
         A row of powers for each scale move, and the typical size of its step.
     follows : ndarray of bool
         Which coefficients the current scale move rescales.
+    promise, wide_tau : ndarray
+        How promising each penalised column looks, and the τ of its wider offers, or 0 for none.
     scratch : ndarray
         Two rows as long as `v`.
     """
@@ -75,6 +77,8 @@ class State(NamedTuple):
     moves: Floats
     spreads: Floats
     follows: Mask
+    promise: Floats
+    wide_tau: Floats
     scratch: Floats
 
 
@@ -120,5 +124,7 @@ def initial_state(
         moves=moves,
         spreads=np.full(len(moves), 0.2),
         follows=np.ones(p, dtype=bool),
+        promise=np.zeros(p),
+        wide_tau=np.zeros(p),
         scratch=np.empty((2, p)),
     )

@@ -111,6 +111,7 @@ def _isolate(chain, step):
         rows = [int(step[7:])] if step[7:] else slice(None)
         chain.state = chain.state._replace(moves=chain.state.moves[rows])
         chain.state.spreads[:] = 0.2
+    chain.state.wide_tau[:2] = 5.0 * chain.priors.heavy_tailed
     if step in ("batch", "exchange"):
         chain.with_batches(3, 0) if step == "batch" else chain.with_exchanges(4, 0)
         if step == "exchange":

@@ -79,17 +79,18 @@ def test_a_term_dropped_from_the_target_is_caught(case, corrupt):
 
 
 MUTANTS = [
-    ("scales", "gain = pull * pull * (new - old) / (before * after) +", "gain =", "sweep", "laplace"),
+    ("proposals", "pull * pull * (new - old) / (before * after) +", "", "sweep", "laplace"),
+    ("proposals", "return math.log(tilt)", "return 0.0", "sweep", "horseshoe"),
     ("scales", " + len(u) * growth * t", "", "rescale", "laplace_lam"),
     ("scales", "sum_log1p(odds, 1.0 / SIGNAL) + ", "", "rescale", "horseshoe"),
     ("quadratic", " - math.log(volume)", "", "sweep", "horseshoe", "paired"),
     ("block", "lower[j, j] += 1.0 / v[j]", "pass", "block", "horseshoe"),
     ("collapsed", " + rng.standard_normal()))", "))", "batch", "laplace", "wide"),
     ("exchange", " * (count + switching_on)", "", "exchange", "horseshoe", "wide"),
-    ("exchange", " + math.log(_chance(work, i) / _chance(work, j))", "", "exchange", "slab", "wide"),
+    ("exchange", "math.log(_chance(work, i) / _chance(work, j))", "0", "exchange", "slab", "wide"),
     ("coordinates", "mismatch + drift + ", "", "sweep", "slab", "tall", "poisson"),
     ("coordinates", "if not gain + rng", "if not rng", "sweep", "slab", "faint", "poisson"),
-    ("hamiltonian", "total -= 0.5 * restoring * theta[j]", "pass", "glide", "slab", "tall", "logistic"),
+    ("hamiltonian", "0.5 * restoring * theta[j]", "0", "glide", "slab", "tall", "logistic"),
 ]  # fmt: skip
 
 

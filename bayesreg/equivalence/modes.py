@@ -86,7 +86,7 @@ class ModeChecks:
         checks = [judge(f"{label}: values", self._distance(point, ours), tolerance)]
         if self.problem.l1.any():
             theirs = np.abs(self._effects(point)) <= zero * self._size(ours)
-            unmatched = np.count_nonzero(theirs != (self._effects(ours) == 0))
+            unmatched = int(np.sum(theirs != (self._effects(ours) == 0)))
             checks.append(judge(f"{label}: zeros", unmatched, 0, "count"))
         return checks
 

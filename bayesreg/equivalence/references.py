@@ -109,7 +109,7 @@ def _generalised(problem: Classical, units: Floats, strength: float, ratio: floa
     y, weights = rows.y / np.exp(rows.shift), rows.w * np.exp(rows.shift)
     # One regression penalises the mean loss, and the other its sum.
     if type(problem.likelihood) is Poisson:
-        regression, alpha = linear_model.PoissonRegressor, strength / weights.sum()
+        regression, alpha = linear_model.PoissonRegressor, strength / float(weights.sum())
     elif type(problem.likelihood) is Logistic and rows.offset is None:
         regression, alpha = linear_model.LogisticRegression, strength
     else:

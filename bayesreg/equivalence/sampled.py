@@ -6,7 +6,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import stats
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Mask
 from bayesreg.equivalence.result import FAIL, INCONCLUSIVE, Check, judge
 from bayesreg.posterior import Posterior
 
@@ -75,6 +75,6 @@ def judge_gap(check: str, gap: Gap, tolerance: float) -> Check:
     return row if precise or row.verdict == FAIL else row._replace(verdict=INCONCLUSIVE)
 
 
-def _varies(draws: Floats) -> Floats:
+def _varies(draws: Floats) -> Mask:
     """Say which parameters are random. A constant column's coefficient is not."""
     return np.ptp(draws, axis=(1, 2)) != 0

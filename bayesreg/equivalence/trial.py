@@ -46,7 +46,7 @@ class Trial:
             self.fits[f"{self._name} MAP ({engine})"] = fit
             assert isinstance(fit.estimate, Mode)
             modes.append(fit.estimate)
-        checks, model = ModeChecks(self._name, self._problem, *modes), self._model
+        checks, model = ModeChecks(self._name, self._problem, modes[0], modes[1]), self._model
         if model.likelihood.quadratic and not model.is_penalised:
             self._exact_mean = least_squares(self._problem)
         if model.likelihood.quadratic and model.is_penalised and model.prior.normal:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks import paths, sampling, waiting
+from benchmarks import features, paths, sampling, waiting
 
-SUITES = [*sampling.SUITES, "start-up", "convergence", "paths"]
+SUITES = [*sampling.SUITES, "start-up", "convergence", "paths", "features"]
 
 
 def _show(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
@@ -49,6 +49,8 @@ def main() -> None:
             _show(waiting.start_up())
         elif suite == "convergence":
             _show(waiting.convergence(options.data, options.only))
+        elif suite == "features":
+            _show(features.run(options.only))
         else:
             paths.show(options.data, options.only)
 

@@ -1,10 +1,9 @@
 """Paths and cross-validated modes, beside scikit-learn and glmnet on one core.
 
-Run it as ``python -m benchmarks.paths [--data DIR] [--only NAME]``. bayesreg runs with its default
-tolerance. Each peer gets the loosest that meets the duality gap, and glmnet its faster algorithm.
+bayesreg runs with its default tolerance. Each peer gets the loosest that meets the duality gap, and
+glmnet its faster algorithm.
 """
 
-import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -71,15 +70,8 @@ class Row:
         return "\n".join(lines)
 
 
-def run(
-    data_folder: Path | None = None, only: str | None = None, seconds: float = 1.0
-) -> list[Row]:
-    """Compare on each workload at hand whose name contains `only`, timing each for `seconds`."""
-    return list(rows(data_folder, only, seconds))
-
-
 def rows(data_folder: Path | None, only: str | None, seconds: float) -> Iterator[Row]:
-    """Yield the rows of `run` as they are measured."""
+    """Compare on each workload at hand whose name contains `only`, timing each for `seconds`."""
     with threadpool_limits(1):
         for name, likelihood in LASSOS.items():
             if (only or "") in name and (data := load(name, data_folder)) is not None:
@@ -166,19 +158,12 @@ def _time_peers(task: Lasso, row: Row, seconds: float) -> dict[str, partial[peer
     return best
 
 
-def main() -> None:
+def show(data_folder: Path | None, only: str | None) -> None:
     """Print each comparison, and the geometric mean of each task's Gaussian ratios."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder of real data sets")
-    parser.add_argument("--only", metavar="NAME", help=f"part of one of: {', '.join(LASSOS)}")
-    arguments, ratios = parser.parse_args(), {}
-    for row in rows(arguments.data, arguments.only, 1.0):
+    ratios: dict[str, list[float]] = {}
+    for row in rows(data_folder, only, 1.0):
         print(row, flush=True)
         if row.ratio and row.workload in GAUSSIAN:
             ratios.setdefault(row.task, []).append(row.ratio)
     for task, found in ratios.items():
         print(f"{task}: {np.exp(np.log(found).mean()):.2f}× in geometric mean of {len(found)}")
-
-
-if __name__ == "__main__":
-    main()

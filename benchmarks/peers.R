@@ -20,8 +20,9 @@ y <- readBin(file.path(folder, "y"), "double", n)
 samplers <- list(
   LassoHiDFastGibbs = function(draws, warm_up) {
     sampler <- getExportedValue(peer, setting)
-    # These are the hyperparameters of the package's own examples.
-    options <- list(y - mean(y), x, a = 1, b = 1, u = 1, v = 1, nsamples = draws + warm_up, verbose = 0L)
+    # Vague inverse-gamma priors are as near to ours as this package comes.
+    options <- list(y - mean(y), x, a = 0.01, b = 0.01, u = 0.01, v = 0.01,
+                    nsamples = draws + warm_up, verbose = 0L)
     if (startsWith(setting, "penalized")) options$penalty_type <- prior
     fit <- do.call(sampler, options)
     cbind(fit$mBeta, fit$vsigma2, fit$vlambda2)[-seq_len(warm_up), ]
@@ -33,7 +34,8 @@ samplers <- list(
       y ~ ., data, model = model[[likelihood]], prior = prior,
       n.samples = draws, burnin = warm_up, thin = 1, n.cores = 1
     )
-    cbind(t(fit$beta), as.vector(fit$sigma2), as.vector(fit$tau2))
+    noise <- if (likelihood %in% c("gaussian", "student_t")) as.vector(fit$sigma2)
+    cbind(t(fit$beta), noise, as.vector(fit$tau2))
   },
   monomvn = function(draws, warm_up) {
     sampler <- if (prior == "lasso") monomvn::blasso else monomvn::bhs
@@ -43,13 +45,15 @@ samplers <- list(
 )
 
 # Lengthen the run until it fills the time, so that fixed costs count for as little as ours do.
-# R bayesreg tunes its Poisson sampler during a warm-up of at least 1,000 iterations.
-least_warm_up <- if (likelihood == "poisson") 1000 else 20
-draws <- 100
+# R bayesreg tunes its Poisson sampler during a warm-up, for which its manual takes 10,000 iterations.
+least_warm_up <- if (likelihood == "poisson") 10000 else 20
+draws <- 5 * least_warm_up
 repeat {
   warm_up <- max(least_warm_up, min(300, draws %/% 10))
   elapsed <- system.time(result <- samplers[[peer]](draws, warm_up))[["elapsed"]]
-  if (elapsed >= seconds) break
-  draws <- ceiling(draws * min(20, 1.3 * seconds / max(elapsed, 1e-3)))
+  # The least of many estimates of ESS is biased low in a short run, so a slow peer gets longer.
+  wanted <- max(seconds, min(4 * seconds, elapsed * 2000 / draws))
+  if (elapsed >= wanted) break
+  draws <- ceiling(draws * min(100, 1.3 * wanted / max(elapsed, 1e-3)))
 }
 writeBin(c(elapsed, dim(result), as.vector(result)), file.path(folder, "draws"))

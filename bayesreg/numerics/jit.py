@@ -41,6 +41,11 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     return _jit(function, fastmath=_REORDER, _nrt=False)
 
 
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """Compile a kernel into its callers, which spares a hot call the copying of its tuples."""
+    return _jit(function, fastmath=_REORDER, _nrt=False, forceinline=True)
+
+
 def ordered_kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a scalar function whose arithmetic must keep its order, for inlining in loops."""
     return _jit(function, fastmath={"contract"}, _nrt=False, forceinline=True)

@@ -7,6 +7,7 @@ Matrices are C-ordered, with any row stride. Fortran sees their transposes, so "
 "upper".
 """
 
+import math
 from typing import Any
 
 from llvmlite import binding, ir
@@ -15,8 +16,10 @@ from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from bayesreg.arrays import Floats
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import inlined, kernel
 
+_SMALL = 16
+"""Up to this order, calling LAPACK costs more than the factorisation."""
 _UPPER, _LEFT, _PLAIN, _TRANSPOSED = (ord(flag) for flag in "ULNT")
 
 
@@ -103,7 +106,18 @@ def add_outer_products(a: Floats, out: Floats, keep: float) -> None:
 @kernel
 def cholesky(a: Floats) -> bool:
     """Overwrite the lower triangle with L, where A = LLᵀ. Return whether that was possible."""
-    return _dpotrf((_UPPER, len(a), a, _stride(a), 0)) == 0
+    if len(a) > _SMALL:
+        return _dpotrf((_UPPER, len(a), a, _stride(a), 0)) == 0
+    for j in range(len(a)):
+        if not a[j, j] > 0.0:
+            return False
+        a[j, j] = math.sqrt(a[j, j])
+        inverse = 1.0 / a[j, j]
+        for i in range(j + 1, len(a)):
+            a[i, j] *= inverse
+            for k in range(j + 1, i + 1):
+                a[i, k] -= a[i, j] * a[k, j]
+    return True
 
 
 @kernel
@@ -147,7 +161,7 @@ def solve_rows(lower: Floats, rows: Floats) -> None:
 # The vector operations are loops, which beat a BLAS call at the lengths that occur here.
 
 
-@kernel
+@inlined
 def dot(x: Floats, y: Floats) -> float:
     """Return xᵀy over the length of x."""
     total = 0.0
@@ -156,14 +170,14 @@ def dot(x: Floats, y: Floats) -> float:
     return total
 
 
-@kernel
+@inlined
 def add_multiple(scale: float, x: Floats, out: Floats) -> None:
     """Add scale · x to out, over the length of x."""
     for i in range(len(x)):
         out[i] += scale * x[i]
 
 
-@kernel
+@inlined
 def assign(scale: float, x: Floats, out: Floats) -> None:
     """Set out = scale · x, over the length of x."""
     for i in range(len(x)):

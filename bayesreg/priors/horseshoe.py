@@ -9,7 +9,8 @@ from numpy.random import Generator
 from bayesreg.arrays import Floats, Tensor
 from bayesreg.errors import check_positive
 from bayesreg.hyperpriors import HalfCauchy, Hyperprior
-from bayesreg.numerics.special import log
+from bayesreg.numerics.jit import inlined
+from bayesreg.numerics.random import normal
 from bayesreg.priors.base import Context, Prior, PriorKernels, PymcPrior
 
 LINK_SLAB = 2.5
@@ -94,7 +95,7 @@ def _draw(rng: Generator, tau: float, parameters: Floats, v: Floats) -> None:
     slab = parameters[0]
     for j in range(len(v)):
         # A Cauchy variable is the ratio of two normals.
-        above, below = (tau * rng.standard_normal()) ** 2, rng.standard_normal() ** 2
+        above, below = (tau * normal(rng)) ** 2, normal(rng) ** 2
         v[j] = above / (below + slab * above)
 
 
@@ -115,11 +116,22 @@ def _refresh(rng: Generator, u: Floats, tau: float, parameters: Floats, v: Float
 
 
 def _log_variances(v: Floats, tau: float, parameters: Floats) -> float:
-    """Sum log p(vⱼ | τ), where p(v) ∝ τ / (√(vr) · (τ²r + v)) and r = 1 − v/c²."""
-    slab, square = parameters[0], tau * tau
-    total = 0.0
-    for j in range(len(v)):
-        room = 1.0 - slab * v[j]
-        term = log(v[j] * room * (square * room + v[j]) ** 2 / square)
-        total += term if room > 0.0 else math.inf
-    return -0.5 * total
+    """Sum log p(vⱼ | τ), taking one logarithm for each run of terms."""
+    slab, precision, total = parameters[0], 1.0 / (tau * tau), 0.0
+    for start in range(0, len(v), 32):
+        run, product = v[start : start + 32], 1.0
+        for j in range(len(run)):
+            product *= _inverse_square_density(run[j], precision, slab)
+        if 1e-200 < product < 1e200:
+            total += math.log(product)
+        else:
+            for j in range(len(run)):
+                total += math.log(_inverse_square_density(run[j], precision, slab))
+    return -0.5 * total + len(v) * math.log(precision)
+
+
+@inlined
+def _inverse_square_density(v: float, precision: float, slab: float) -> float:
+    """Return (τ² · p(v | τ))⁻², which is wr(r + w)² for w = v/τ² and r = 1 − v/c²."""
+    w, room = v * precision, 1.0 - slab * v
+    return w * room * (room + w) ** 2 if room > 0.0 else math.inf

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Tensor
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import inlined
+from bayesreg.numerics.random import normal
 from bayesreg.priors.base import Context, Prior, PriorKernels, PymcPrior
 
 
@@ -41,7 +42,7 @@ class Laplace(Prior):
         return context.factor, np.zeros_like(context.factor)
 
 
-@kernel
+@inlined
 def laplace_variance(rng: Generator, u: float, scale: float) -> float:
     """Draw v given u, where u | v ~ N(0, v) and u ~ Laplace(0, scale).
 
@@ -49,7 +50,7 @@ def laplace_variance(rng: Generator, u: float, scale: float) -> float:
     roots are free of cancellation. The usual form fails as u approaches zero.
     """
     middle = scale * abs(u)
-    half_square = 0.5 * (scale * rng.standard_normal()) ** 2
+    half_square = 0.5 * (scale * normal(rng)) ** 2
     larger = middle + half_square + math.sqrt(half_square * (half_square + 2.0 * middle))
     smaller = middle * middle / larger
     return larger if rng.random() * (larger + middle) <= larger else smaller

@@ -9,6 +9,7 @@ from bayesreg.engines.gibbs.quadratic import Quadratic, restart_residual
 from bayesreg.engines.gibbs.state import SIGMA, Priors, State
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.lapack import assign, cholesky, solve_lower, solve_upper
+from bayesreg.numerics.random import normal
 
 
 @kernel
@@ -32,6 +33,6 @@ def draw_block(
     assign(1.0, data.zero_residual, theta)
     solve_lower(lower, theta)
     for j in range(len(theta)):
-        theta[j] += sigma * rng.standard_normal()
+        theta[j] += sigma * normal(rng)
     solve_upper(lower, theta)
     restart_residual(data, state)

@@ -20,6 +20,7 @@ from bayesreg.engines.gibbs.state import SIGMA, TAU, Priors, State
 from bayesreg.hyperpriors import log_hyperprior
 from bayesreg.numerics import lapack
 from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.random import normal
 
 BUFFERED_COLUMNS = 128
 SPREAD = 0.8
@@ -104,7 +105,7 @@ def fill_batch(rng: Generator, data: Quadratic, priors: Priors, state: State, ba
         roots[j] = math.sqrt(state.v[j])
     for theta in batch.thetas:
         for j in range(len(theta)):
-            theta[j] = roots[j] * rng.standard_normal()
+            theta[j] = roots[j] * normal(rng)
     lapack.product(batch.thetas, x, batch.duals)
     t = 0.0
     for k in range(len(batch.thetas)):
@@ -178,7 +179,7 @@ def _solve_dual(rng: Generator, batch: Batch, k: int, stretch: float) -> None:
     lapack.reflect(batch.covariance, bands, dual, True)
     _eliminate(bands, c)
     for i in range(len(dual)):
-        dual[i] = c * (bands[3, i] - sigma * (stretch * dual[i] + rng.standard_normal()))
+        dual[i] = c * (bands[3, i] - sigma * (stretch * dual[i] + normal(rng)))
         if i > 0:
             dual[i] -= c * bands[1, i - 1] / bands[4, i - 1] * dual[i - 1]
     dual[-1] /= bands[4, -1]

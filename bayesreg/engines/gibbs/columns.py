@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesreg.arrays import Floats, Matrix
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import inlined, kernel
 from bayesreg.numerics.lapack import add_multiple, add_outer_products, assign, dot
 
 
@@ -30,7 +30,7 @@ def as_columns(matrix: Matrix) -> Columns:
     return Columns(np.ascontiguousarray(matrix.T), *nothing, False)
 
 
-@kernel
+@inlined
 def column_dot(columns: Columns, j: int, vector: Floats) -> float:
     """Return xⱼᵀ · vector."""
     if not columns.is_sparse:
@@ -41,7 +41,7 @@ def column_dot(columns: Columns, j: int, vector: Floats) -> float:
     return total
 
 
-@kernel
+@inlined
 def add_column(columns: Columns, j: int, scale: float, vector: Floats) -> None:
     """Add scale · xⱼ to the vector."""
     if not columns.is_sparse:

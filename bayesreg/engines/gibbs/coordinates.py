@@ -11,12 +11,13 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.columns import add_column, column_dot
-from bayesreg.engines.gibbs.pairs import STRIDE, first_pair, holds_signal
+from bayesreg.engines.gibbs.pairs import holds_signal, some_pairs
 from bayesreg.engines.gibbs.proposals import accepts_variance, note_promise, widen_offer
 from bayesreg.engines.gibbs.response import Response, adopt_trial, evaluate, locate
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, TAU, Priors, State
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.lapack import assign, dot
+from bayesreg.numerics.random import normal
 
 FAINT = 0.05
 """Below this information · v, a coefficient barely touches the likelihood."""
@@ -43,8 +44,9 @@ def sweep(rng: Generator, data: Response, priors: Priors, state: State, iteratio
     if data.columns.is_sparse:
         locate(data, state, state.theta, data.current)
     left, right, products = data.pairs
-    for k in range(first_pair(rng), len(products), STRIDE):
-        if holds_signal(state, left[k], right[k]):
+    for k in some_pairs(rng, data.pairs, state):
+        # Swapping every time would leave a pair of duplicates alternating.
+        if holds_signal(state, left[k], right[k]) and rng.random() < 0.5:
             _swap(rng, data, state, left[k], right[k], math.copysign(1.0, products[k]))
 
 
@@ -85,7 +87,7 @@ def _redraw_group(rng: Generator, data: Response, state: State, start: int, stop
     assign(1.0, data.current.eta, data.trial.eta)
     for j in range(start, stop):
         if state.follows[j]:
-            thetas[j] = sigma * math.sqrt(proposals[j]) * rng.standard_normal()
+            thetas[j] = sigma * math.sqrt(proposals[j]) * normal(rng)
             add_column(data.columns, j, thetas[j] - state.theta[j], data.trial.eta)
     if _accepts_trial(rng, data, state):
         for j in range(start, stop):
@@ -104,7 +106,7 @@ def _update(
     if new_v != old_v and not accepts_variance(rng, information, pull, old_v, new_v, tilt):
         return pull
     old_spread, new_spread = 1.0 / (1.0 / old_v + information), 1.0 / (1.0 / new_v + information)
-    new = new_spread * pull + math.sqrt(new_spread) * rng.standard_normal()
+    new = new_spread * pull + math.sqrt(new_spread) * normal(rng)
     gain, slope = _try(data, state, j, sigma * (new - old))
     pull_back = sigma * slope + information * new
 

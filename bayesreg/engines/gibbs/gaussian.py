@@ -23,7 +23,7 @@ from bayesreg.engines.gibbs.exchange import (
 from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
 from bayesreg.engines.gibbs.proposals import choose_favourites
 from bayesreg.engines.gibbs.quadratic import Quadratic
-from bayesreg.engines.gibbs.scales import scale_moves
+from bayesreg.engines.gibbs.scales import ration_moves, scale_moves
 from bayesreg.engines.gibbs.state import compile_priors, initial_state
 from bayesreg.model import Model
 
@@ -197,6 +197,8 @@ class GaussianChain(Chain):
     def tune(self, slowness: float | None = None) -> None:
         """Give joint draws a share of the work that grows with how slowly the chain mixes."""
         choose_favourites(self.priors, self.state)
+        if slowness is not None:
+            ration_moves(self.state, self.data.dof > 5 * self.costs.p)
         if isinstance(self.work, Exchange):
             # The chains share what they have seen, since each may have met only some of the modes.
             learn_chances(self.work, np.sum(self.everyones_visits, axis=0))
@@ -204,8 +206,9 @@ class GaussianChain(Chain):
             return
         costs, heavy_tailed, is_gram = self.costs, self.priors.heavy_tailed, self.data.is_gram
         joint_cost = costs.block if is_gram else costs.covariance * (2.5 if heavy_tailed else 1.5)
-        # The work for an effective draw now, over what joint draws alone should need.
-        advantage = slowness * self.plan.cost / (joint_cost * (8.0 if heavy_tailed else 2.0))
+        # The work for an effective draw now, over what joint draws alone should need. The
+        # constants allow for `slowness` being the worst of several noisy estimates.
+        advantage = slowness * self.plan.cost / (joint_cost * (10.0 if heavy_tailed else 3.5))
         sweeps = round(joint_cost / costs.sweep / advantage**2)
         if advantage < WORTH_JOINT or (self.plan.joint and sweeps >= self.plan.sweeps):
             return

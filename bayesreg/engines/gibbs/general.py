@@ -16,12 +16,13 @@ from bayesreg.engines.gibbs.hamiltonian import GAIN, STEP, TURN, Mass
 from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
 from bayesreg.engines.gibbs.proposals import choose_favourites
 from bayesreg.engines.gibbs.response import Point, Response
-from bayesreg.engines.gibbs.scales import scale_moves
+from bayesreg.engines.gibbs.scales import ration_moves, scale_moves
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, compile_priors, initial_state
 from bayesreg.model import Model
 from bayesreg.numerics.jit import call
 
 MAX_NEWTON_STEPS = 200
+MOST_SLIDERS = 3
 
 
 class GeneralSampler:
@@ -104,9 +105,13 @@ class GeneralChain(Chain):
         total[:] = 0.0
         if isinstance(self.work, Mass):
             self._climb()
+            if slowness is not None:
+                self._find_sliders()
         else:
             self._set_curvature(self._curvature_here())
         choose_favourites(self.priors, self.state)
+        if slowness is not None:
+            ration_moves(self.state, self.matrix.shape[0] > 5 * self.matrix.shape[1])
         self.plan, self.iteration = self._choose_plan(), 0
 
     def _curvature_here(self) -> Floats:
@@ -122,10 +127,18 @@ class GeneralChain(Chain):
                 self.work.gram[:] = _weighted_gram(x, curvature)
                 information[:] = np.diag(self.work.gram)
                 return
-        sparse_x = sparse.issparse(x)
-        information[:] = (
-            curvature @ x.power(2) if sparse_x else np.einsum("i,ij,ij->j", curvature, x, x)
-        )
+        information[:] = _column_information(x, curvature)
+
+    def _find_sliders(self) -> None:
+        """Give their own steps to a few coefficients whose curvature is now far below its mean."""
+        state, spreads = self.state, self.work.spreads
+        prior = np.append(1 / state.v, np.zeros(len(spreads) - len(state.v)))
+        here = _column_information(self.matrix, self._curvature_here()) + prior
+        freedom = (state.information + prior) / here
+        freest = np.argsort(-freedom)[:MOST_SLIDERS]
+        freest = freest[(freedom[freest] > 3) & (spreads[freest] == 0)]
+        if np.count_nonzero(spreads) < 2 * MOST_SLIDERS:
+            spreads[freest] = math.exp(state.logs[SIGMA]) / np.sqrt(here[freest])
 
     def _climb(self) -> None:
         """Take Newton steps for as long as θ is far out in the tail, where proposals would fail."""
@@ -182,9 +195,12 @@ def _allocate_mass(x: Matrix) -> Mass:
         np.zeros((n if is_wide else size,) * 2),
     )
     buffer = np.zeros((BUFFERED_COLUMNS * is_wide, n))
-    return Mass(
-        gram, np.zeros(n), lower, buffer, np.zeros((5, size)), np.array([0.8, np.pi / 2, 0])
-    )
+    tuning = np.array([0.8, np.pi / 2, 0.0])
+    return Mass(gram, np.zeros(n), lower, buffer, np.zeros((5, size)), tuning, np.zeros(size))
+
+
+def _column_information(x: Matrix, weights: Floats) -> Floats:
+    return weights @ x.power(2) if sparse.issparse(x) else np.einsum("i,ij,ij->j", weights, x, x)
 
 
 def _weighted_gram(x: Matrix, weights: Floats) -> Floats:

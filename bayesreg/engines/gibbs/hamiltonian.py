@@ -13,11 +13,13 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.block import factor_precision
-from bayesreg.engines.gibbs.columns import column_dot, row_covariance
-from bayesreg.engines.gibbs.response import Point, Response, adopt_trial, locate
-from bayesreg.engines.gibbs.state import SIGMA, Priors, State
+from bayesreg.engines.gibbs.columns import add_column, column_dot, row_covariance
+from bayesreg.engines.gibbs.line import DONE, begin_slice, proceed
+from bayesreg.engines.gibbs.response import Point, Response, adopt_trial, evaluate, locate
+from bayesreg.engines.gibbs.state import SHAPE, SIGMA, Priors, State
 from bayesreg.numerics import lapack
 from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.random import normal
 
 ACCEPTANCE = 0.75
 MAX_STEPS = 64
@@ -39,6 +41,8 @@ class Mass(NamedTuple):
         The position, momentum, velocity and gradient, and the wide design's v.
     tuning : ndarray
         The angle of a step and of a whole trajectory, and the rate at which the step adapts.
+    spreads : ndarray
+        For a coefficient that is far freer than the mass allows, the size of a step of its own.
     """
 
     gram: Floats
@@ -47,6 +51,7 @@ class Mass(NamedTuple):
     buffer: Floats
     vectors: Floats
     tuning: Floats
+    spreads: Floats
 
 
 def glide(
@@ -83,6 +88,32 @@ def glide(
     chance = math.exp(min(gain, 0.0)) if gain > -math.inf else 0.0
     adapted = mass.tuning[STEP] * math.exp(mass.tuning[GAIN] * (chance - ACCEPTANCE))
     mass.tuning[STEP] = min(max(adapted, 1e-4), 2.5)
+    for j in range(len(mass.spreads)):
+        if mass.spreads[j]:
+            _slide(rng, data, state, j, mass.spreads[j])
+
+
+@kernel
+def _slide(rng: Generator, data: Response, state: State, j: int, spread: float) -> None:
+    """Move one coefficient alone.
+
+    A column that nearly separates the classes has a wall on one side and a long slope on the
+    other. Its mean curvature is the wall's, so trajectories only creep along the slope.
+    """
+    precision = math.exp(-2.0 * state.logs[SIGMA]) / state.v[j] if j < len(state.v) else 0.0
+    search = begin_slice(spread)
+    while search.stage != DONE:
+        height = data.current.value[0]
+        if search.point != 0.0:
+            lapack.assign(1.0, data.current.eta, data.trial.eta)
+            add_column(data.columns, j, search.point, data.trial.eta)
+            height = evaluate(data, data.trial, state.logs[SIGMA], state.logs[SHAPE])
+        search = proceed(
+            rng, search, height - 0.5 * precision * (state.theta[j] + search.point) ** 2
+        )
+    if search.point != 0.0:
+        state.theta[j] += search.point
+        adopt_trial(data)
 
 
 @kernel
@@ -137,11 +168,11 @@ def _draw_momentum(rng: Generator, data: Response, mass: Mass) -> None:
     if len(mass.gram):
         noise = mass.vectors[2]
         for j in range(len(momentum)):
-            noise[j] = rng.standard_normal()
+            noise[j] = normal(rng)
             momentum[j] = lapack.dot(noise[: j + 1], mass.lower[j])
         return
     noise, v = data.scratch[0], mass.vectors[4]
     for i in range(len(noise)):
-        noise[i] = math.sqrt(mass.curvature[i]) * rng.standard_normal()
+        noise[i] = math.sqrt(mass.curvature[i]) * normal(rng)
     for j in range(len(momentum)):
-        momentum[j] = column_dot(data.columns, j, noise) + rng.standard_normal() / math.sqrt(v[j])
+        momentum[j] = column_dot(data.columns, j, noise) + normal(rng) / math.sqrt(v[j])

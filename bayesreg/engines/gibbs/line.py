@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import inlined
+from bayesreg.numerics.random import normal
 
 OVERRELAXATION = 0.75
 WIDE_SPREAD = 0.3
@@ -54,16 +55,22 @@ class Search(NamedTuple):
     spread: float
 
 
-@kernel
+@inlined
 def begin(rng: Generator, spread: float, cautious: bool) -> Search:
     """Start a step. Slice steps are likelier if `cautious`, or if the spread is wide."""
     share = max(0.5 if cautious else 0.1, (spread / WIDE_SPREAD) ** 2)
     if rng.random() < share:
-        return Search(SLICE_START, 0.0, 0.0, 0.0, 0.0, spread)
+        return begin_slice(spread)
     return Search(BELOW, -spread, 0.0, 0.0, 0.0, spread)
 
 
-@kernel
+@inlined
+def begin_slice(spread: float) -> Search:
+    """Start a slice step."""
+    return Search(SLICE_START, 0.0, 0.0, 0.0, 0.0, spread)
+
+
+@inlined
 def proceed(rng: Generator, search: Search, log_density: float) -> Search:
     """Take the log density at `search.point`, and say what is next. NaN rejects a point."""
     stage, point, level, below, above, spread = search
@@ -78,7 +85,7 @@ def proceed(rng: Generator, search: Search, log_density: float) -> Search:
     mean = (1.0 + OVERRELAXATION) * spread * 0.5 * (above - below) / bend
     deviation = spread * math.sqrt((1.0 - OVERRELAXATION**2) / bend)
     if stage == HERE and abs(mean) < SLICE_WIDTH * spread:
-        z = rng.standard_normal()
+        z = normal(rng)
         level = log_density - 0.5 * z * z - math.log(deviation) - rng.standard_exponential()
         return Search(NEW_BELOW, mean + deviation * z - spread, level, below, above, spread)
     z = (point + mean) / deviation
@@ -88,7 +95,7 @@ def proceed(rng: Generator, search: Search, log_density: float) -> Search:
     return Search(DONE, point if accepted else 0.0, level, below, above, adapted)
 
 
-@kernel
+@inlined
 def _slice(rng: Generator, search: Search, log_density: float) -> Search:
     """Shrink an interval towards zero until a point in it is above the level."""
     stage, point, level, low, high, spread = search

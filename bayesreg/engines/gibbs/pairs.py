@@ -11,12 +11,10 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Indices
 from bayesreg.engines.gibbs.state import State
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import inlined
 
 CORRELATED = 0.6
 NEIGHBOURS = 8
-STRIDE = 2
-"""A sweep looks at one pair in this many."""
 SIGNAL = 4.0
 """A pair is worth swapping if either column's information · v is above this."""
 SEARCH_WORK = 2e9
@@ -59,13 +57,20 @@ def find_pairs(x: Floats) -> Pairs:
     return Pairs(first[once], second[once], product[once])
 
 
-@kernel
-def first_pair(rng: Generator) -> int:
-    """Choose where a sweep's stride through the pairs begins."""
-    return int(STRIDE * rng.random())
+@inlined
+def some_pairs(rng: Generator, pairs: Pairs, state: State) -> range:
+    """Choose the pairs that a sweep looks at: evenly spaced, and at most two for each column."""
+    stride = 1 + len(pairs.product) // (2 * len(state.v) + 1)
+    return range(int(stride * rng.random()), len(pairs.product), stride)
 
 
-@kernel
+@inlined
+def is_signal(state: State, i: int, j: int, v: float) -> bool:
+    """Say whether a variance matters to the likelihood in these two columns."""
+    return (state.information[i] + state.information[j]) * v > 2 * SIGNAL
+
+
+@inlined
 def holds_signal(state: State, i: int, j: int) -> bool:
-    """Say whether to try a swap. The answer is the same after one, as detailed balance needs."""
-    return (state.information[i] + state.information[j]) * max(state.v[i], state.v[j]) > 2 * SIGNAL
+    """Say whether a pair is worth an update. For detailed balance, an update must keep it so."""
+    return is_signal(state, i, j, max(state.v[i], state.v[j]))

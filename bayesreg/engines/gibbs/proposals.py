@@ -11,11 +11,13 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg.engines.gibbs.state import TAU, Priors, State
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import inlined
 
 PROMISING = 2.5
 """The squared z-score above which a column gets the wider offers."""
 MOST_FAVOURED = 100
+WIDENED_SHARE = 0.4
+"""The share of Gaussian sweeps that make them. Elsewhere the likelihood costs far more."""
 
 
 def choose_favourites(priors: Priors, state: State) -> None:
@@ -27,13 +29,13 @@ def choose_favourites(priors: Priors, state: State) -> None:
     state.wide_tau[best] = wide * (wide > 4 * math.exp(state.logs[TAU]))
 
 
-@kernel
+@inlined
 def note_promise(state: State, j: int, pull: float) -> None:
     """Keep a running mean of a column's squared z-score. The pull is in units of σ."""
-    state.promise[j] += 0.1 * (pull * pull / state.information[j] - state.promise[j])
+    state.promise[j] += 0.15 * (pull * pull / state.information[j] - state.promise[j])
 
 
-@kernel
+@inlined
 def widen_offer(rng: Generator, priors: Priors, state: State, j: int) -> float:
     """Turn the offer in the first scratch row into the mixture's, and return the log tilt."""
     offer = state.scratch[0, j : j + 1]
@@ -46,7 +48,7 @@ def widen_offer(rng: Generator, priors: Priors, state: State, j: int) -> float:
     return math.log(tilt)
 
 
-@kernel
+@inlined
 def accepts_variance(
     rng: Generator, information: float, pull: float, old: float, new: float, tilt: float
 ) -> bool:

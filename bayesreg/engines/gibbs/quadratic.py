@@ -16,8 +16,13 @@ from numpy.random import Generator
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.columns import Columns, add_column, column_dot
 from bayesreg.engines.gibbs.line import DONE, begin, proceed
-from bayesreg.engines.gibbs.pairs import STRIDE, Pairs, first_pair, holds_signal
-from bayesreg.engines.gibbs.proposals import accepts_variance, note_promise, widen_offer
+from bayesreg.engines.gibbs.pairs import Pairs, holds_signal, is_signal, some_pairs
+from bayesreg.engines.gibbs.proposals import (
+    WIDENED_SHARE,
+    accepts_variance,
+    note_promise,
+    widen_offer,
+)
 from bayesreg.engines.gibbs.scales import (
     apply_move,
     log_scale_prior,
@@ -25,9 +30,11 @@ from bayesreg.engines.gibbs.scales import (
     refresh_variances,
 )
 from bayesreg.engines.gibbs.state import SIGMA, TAU, THETA, Priors, State
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import inlined, kernel
 from bayesreg.numerics.lapack import add_multiple, assign, dot
+from bayesreg.numerics.random import normal
 
+OVERRELAXATION = 0.75
 RESTART_EVERY = 32
 """Iterations between fresh computations of the residual, whose error each rescaling magnifies."""
 
@@ -66,7 +73,7 @@ class Quadratic(NamedTuple):
     direction: Floats
 
 
-@kernel
+@inlined
 def _gradient(data: Quadratic, j: int) -> float:
     if data.is_gram:
         return data.residual[j]
@@ -76,20 +83,20 @@ def _gradient(data: Quadratic, j: int) -> float:
     return total
 
 
-@kernel
+@inlined
 def _rows(data: Quadratic) -> int:
     """Return the length of a residual without its correcting entries."""
     return len(data.residual) - data.correction.shape[1]
 
 
-@kernel
+@inlined
 def _add(data: Quadratic, j: int, scale: float, vector: Floats) -> None:
     add_column(data.columns, j, scale, vector)
     if data.columns.is_sparse:
         add_multiple(scale, data.correction[j], vector[_rows(data) :])
 
 
-@kernel
+@inlined
 def _inner(data: Quadratic, left: Floats, right: Floats) -> float:
     """Return the inner product of two residuals after projection."""
     return dot(left, right) - 2.0 * dot(left[_rows(data) :], right[_rows(data) :])
@@ -103,7 +110,7 @@ def restart_residual(data: Quadratic, state: State) -> None:
         _add(data, j, data.anchor[j] - state.theta[j], data.residual)
 
 
-@kernel
+@inlined
 def _rss(data: Quadratic, state: State) -> float:
     if not data.is_gram:
         return data.anchor_rss + _inner(data, data.residual, data.residual)
@@ -117,45 +124,65 @@ def sweep(rng: Generator, data: Quadratic, priors: Priors, state: State, iterati
     """Update each (vⱼ, θⱼ) in turn: vⱼ with θⱼ integrated out, and then θⱼ."""
     if iteration % RESTART_EVERY == 0:
         restart_residual(data, state)
-    sigma, proposals = math.exp(state.logs[SIGMA]), state.scratch[0]
-    priors.draw(rng, math.exp(state.logs[TAU]), priors.parameters, proposals)
+    sigma, offers = math.exp(state.logs[SIGMA]), state.scratch[0]
+    priors.draw(rng, math.exp(state.logs[TAU]), priors.parameters, offers)
+    widening, per_sigma = priors.heavy_tailed and rng.random() < WIDENED_SHARE, 1.0 / sigma
     for j in range(len(state.theta)):
-        information, old = state.information[j], state.theta[j]
-        pull = _gradient(data, j) + information * old
-        note_promise(state, j, pull / sigma)
-        tilt = widen_offer(rng, priors, state, j) if state.wide_tau[j] else 0.0
-        if accepts_variance(rng, information, pull / sigma, state.v[j], proposals[j], tilt):
-            state.v[j] = proposals[j]
+        information, old, tilt = state.information[j], state.theta[j], 0.0
+        pull = (_gradient(data, j) + information * old) * per_sigma
+        if widening:
+            note_promise(state, j, pull)
+            tilt = widen_offer(rng, priors, state, j) if state.wide_tau[j] else 0.0
         variance = state.v[j] / (1.0 + information * state.v[j])
-        state.theta[j] = variance * pull + sigma * math.sqrt(variance) * rng.standard_normal()
+        deviation = (old * per_sigma - variance * pull) / math.sqrt(variance)
+        if accepts_variance(rng, information, pull, state.v[j], offers[j], tilt):
+            state.v[j] = offers[j]
+            variance = offers[j] / (1.0 + information * offers[j])
+        # The standardised deviation is independent of v. Landing on the far side of the mean
+        # speeds the zigzag between correlated columns, where the data outweigh the prior.
+        carry = OVERRELAXATION * information * variance
+        deviation = math.sqrt(1.0 - carry * carry) * normal(rng) - carry * deviation
+        state.theta[j] = sigma * (variance * pull + math.sqrt(variance) * deviation)
         _add(data, j, old - state.theta[j], data.residual)
     first, second, products = data.pairs
-    for k in range(first_pair(rng), len(products), STRIDE):
+    for k in some_pairs(rng, data.pairs, state):
         if holds_signal(state, first[k], second[k]):
-            _update_pair(rng, data, state, first[k], second[k], products[k])
+            _update_pair(rng, data, priors, state, first[k], second[k], products[k])
 
 
-@kernel
-def _update_pair(rng: Generator, data: Quadratic, state: State, i: int, j: int, g: float) -> None:
-    """Offer to swap vᵢ and vⱼ with θᵢ and θⱼ integrated out, and then draw those together."""
+@inlined
+def _update_pair(
+    rng: Generator, data: Quadratic, priors: Priors, state: State, i: int, j: int, g: float
+) -> None:
+    """Offer new variances to a pair with θᵢ and θⱼ integrated out, and then draw those together.
+
+    The offer is a swap, or a draw from the prior for one of the two.
+    """
     theta, v, sigma = state.theta, state.v, math.exp(state.logs[SIGMA])
     a, b = state.information[i], state.information[j]
     pull_i = _gradient(data, i) + a * theta[i] + g * theta[j]
     pull_j = _gradient(data, j) + b * theta[j] + g * theta[i]
+    offer_i, offer_j = v[j], v[i]
+    if rng.random() < 0.5:
+        priors.draw(rng, math.exp(state.logs[TAU]), priors.parameters, state.scratch[0, :1])
+        offer = state.scratch[0, 0]
+        offer_i, offer_j = (offer, v[j]) if rng.random() < 0.5 else (v[i], offer)
+        if not is_signal(state, i, j, max(offer_i, offer_j)):
+            return
     overlap, height, volume = max(a * b - g * g, 0.0), 0.0, 1.0
-    for sign, vi, vj in ((-1.0, v[i], v[j]), (1.0, v[j], v[i])):
+    for sign, vi, vj in ((-1.0, v[i], v[j]), (1.0, offer_i, offer_j)):
         determinant = 1.0 + a * vi + b * vj + overlap * vi * vj
         spread = vi / (1.0 + a * vi)
         rest = (pull_j - g * spread * pull_i) ** 2 * vj * (1.0 + a * vi) / determinant
         height += sign * (spread * pull_i**2 + rest)
         volume = determinant / volume
     if height / sigma**2 - math.log(volume) + 2.0 * rng.standard_exponential() > 0.0:
-        v[i], v[j] = v[j], v[i]
+        v[i], v[j] = offer_i, offer_j
     spread_i = v[i] / (1.0 + a * v[i])
     spread_j = v[j] / (1.0 + v[j] * (b + overlap * v[i]) / (1.0 + a * v[i]))
     new_j = spread_j * (pull_j - g * spread_i * pull_i)
-    new_j += sigma * math.sqrt(spread_j) * rng.standard_normal()
-    new_i = spread_i * (pull_i - g * new_j) + sigma * math.sqrt(spread_i) * rng.standard_normal()
+    new_j += sigma * math.sqrt(spread_j) * normal(rng)
+    new_i = spread_i * (pull_i - g * new_j) + sigma * math.sqrt(spread_i) * normal(rng)
     _add(data, i, theta[i] - new_i, data.residual)
     _add(data, j, theta[j] - new_j, data.residual)
     theta[i], theta[j] = new_i, new_j
@@ -165,6 +192,8 @@ def rescale(rng: Generator, data: Quadratic, priors: Priors, state: State, adapt
     """Make each scale move, and then refresh the variances."""
     rss = _rss(data, state)
     for k in range(len(state.moves)):
+        if rng.random() > state.chances[k]:
+            continue
         move, slope, bend = state.moves[k], 0.0, 0.0
         mark_followers(rng, priors, state, move)
         if move[THETA] != 0.0:
@@ -184,7 +213,7 @@ def rescale(rng: Generator, data: Quadratic, priors: Priors, state: State, adapt
     refresh_variances(rng, priors, state)
 
 
-@kernel
+@inlined
 def _aim(data: Quadratic, state: State) -> tuple[float, float]:
     """Find how the residual changes along b, the part of θ that follows the move.
 
@@ -210,7 +239,7 @@ def _aim(data: Quadratic, state: State) -> tuple[float, float]:
     return slope, bend
 
 
-@kernel
+@inlined
 def _log_target(
     dof: float,
     priors: Priors,

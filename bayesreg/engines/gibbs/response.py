@@ -16,7 +16,7 @@ from bayesreg.engines.gibbs.scales import (
     refresh_variances,
 )
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, THETA, Priors, State
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import inlined, kernel
 from bayesreg.numerics.lapack import add_multiple, assign
 
 
@@ -61,7 +61,7 @@ class Response(NamedTuple):
     scratch: Floats
 
 
-@kernel
+@inlined
 def evaluate(data: Response, point: Point, log_sigma: float, log_shape: float) -> float:
     """Fill in a point from its η, and return its value."""
     sigma, shape = math.exp(log_sigma), math.exp(log_shape)
@@ -80,7 +80,7 @@ def locate(data: Response, state: State, theta: Floats, point: Point) -> float:
     return evaluate(data, point, state.logs[SIGMA], state.logs[SHAPE])
 
 
-@kernel
+@inlined
 def adopt_trial(data: Response) -> None:
     """Make the trial point the current one."""
     for k in range(len(data.trial)):
@@ -90,6 +90,8 @@ def adopt_trial(data: Response) -> None:
 def rescale(rng: Generator, data: Response, priors: Priors, state: State, adapting: bool) -> None:
     """Make each scale move, and then refresh the variances."""
     for k in range(len(state.moves)):
+        if rng.random() > state.chances[k]:
+            continue
         move = state.moves[k]
         mark_followers(rng, priors, state, move)
         if move[THETA] != 0.0:
@@ -108,7 +110,7 @@ def rescale(rng: Generator, data: Response, priors: Priors, state: State, adapti
         data.curvature_sum[-1] += 1.0
 
 
-@kernel
+@inlined
 def _aim(data: Response, state: State) -> None:
     """Put the part of η that follows the move in the first scratch row."""
     data.scratch[0, :] = 0.0
@@ -117,12 +119,12 @@ def _aim(data: Response, state: State) -> None:
             add_column(data.columns, j, state.theta[j], data.scratch[0])
 
 
-@kernel
+@inlined
 def _changes_likelihood(move: Floats) -> bool:
     return move[THETA] != 0.0 or move[SIGMA] != 0.0 or move[SHAPE] != 0.0
 
 
-@kernel
+@inlined
 def _log_target(data: Response, priors: Priors, state: State, move: Floats, t: float) -> float:
     total = log_scale_prior(priors, state, move, t)
     log_sigma, log_shape = state.logs[SIGMA] + move[SIGMA] * t, state.logs[SHAPE] + move[SHAPE] * t

@@ -17,7 +17,7 @@ from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.state import KEEPS_LOCAL, SHAPE, SIGMA, TAU, THETA, Priors, State
 from bayesreg.hyperpriors import log_hyperprior
 from bayesreg.model import Model
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import inlined
 from bayesreg.numerics.special import log, sum_log1p
 
 SIGNAL = 2.0
@@ -55,16 +55,30 @@ def scale_moves(model: Model, priors: Priors) -> Floats:
     return np.reshape(moves, (-1, len(scale_move())))
 
 
-@kernel
+def ration_moves(state: State, noise_mixes_well: bool) -> None:
+    """Make a move of τ less often if another takes much longer steps, and likewise for σ."""
+    of_tau = (state.moves[:, TAU] != 0) & (state.moves[:, SIGMA] == 0)
+    # A move that takes θ along costs about twice as much.
+    progress = state.spreads[of_tau] ** 2 / (1 + state.moves[of_tau, THETA])
+    # With many columns the moves cost little next to a sweep, and none is worth skipping.
+    worth = (1 + len(state.v) / 32) * progress / progress.max(initial=0.0)
+    state.chances[of_tau] = np.clip(worth, 0.1, 1.0)
+    alone = np.count_nonzero(state.moves[:, SIGMA]) <= 1
+    state.chances[~of_tau] = 0.5 if noise_mixes_well and alone else 1.0
+
+
+@inlined
 def mark_followers(rng: Generator, priors: Priors, state: State, move: Floats) -> None:
     """Choose the coefficients that the move will rescale."""
-    marked = priors.heavy_tailed and move[THETA] != 0.0
+    if not priors.heavy_tailed or move[THETA] == 0.0:
+        state.follows[:] = True
+        return
     for j in range(len(state.v)):
         odds = state.information[j] * state.v[j] / SIGNAL
-        state.follows[j] = not marked or rng.random() * (1.0 + odds) < 1.0
+        state.follows[j] = rng.random() * (1.0 + odds) < 1.0
 
 
-@kernel
+@inlined
 def log_scale_prior(priors: Priors, state: State, move: Floats, t: float) -> float:
     """Return the log prior of the moved state, with the move's Jacobian and the marks."""
     total = 0.0
@@ -87,7 +101,7 @@ def log_scale_prior(priors: Priors, state: State, move: Floats, t: float) -> flo
     return total + priors.log_density(u, math.exp(log_tau), priors.parameters) + len(u) * growth * t
 
 
-@kernel
+@inlined
 def _log_variance_prior(
     priors: Priors, state: State, move: Floats, t: float, log_tau: float
 ) -> float:
@@ -118,20 +132,20 @@ def _log_variance_prior(
     return total
 
 
-@kernel
+@inlined
 def _precision(priors: Priors, v: float, narrowing: float) -> float:
     """Return 1/v after 1/τ² is multiplied by `narrowing`."""
     return priors.slab + narrowing * max(1.0 / v - priors.slab, 0.0)
 
 
-@kernel
+@inlined
 def _variance_factors(move: Floats, t: float) -> tuple[float, float]:
     """Return the factors on v where θ is held and where it follows."""
     held = 1.0 if move[SIGMA] == 0.0 else math.exp(-2.0 * move[SIGMA] * t)
     return held, held if move[THETA] == 0.0 else held * math.exp(2.0 * move[THETA] * t)
 
 
-@kernel
+@inlined
 def apply_move(priors: Priors, state: State, move: Floats, t: float) -> None:
     """Rescale the state. The caller brings the fitted values up to date."""
     for k in range(len(state.logs)):
@@ -148,7 +162,7 @@ def apply_move(priors: Priors, state: State, move: Floats, t: float) -> None:
         state.theta[j] *= stretch if state.follows[j] else 1.0
 
 
-@kernel
+@inlined
 def refresh_variances(rng: Generator, priors: Priors, state: State) -> None:
     """Update v given θ. It must follow the scale moves, which may have integrated v out."""
     u, precision = state.scratch[0], math.exp(-state.logs[SIGMA])

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.random import Generator
+from numpy.random import SFC64, Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.diagnostics import diagnose
@@ -115,7 +115,7 @@ class _Team:
         self, model: Model, settings: Settings, run: Callable[..., Any], bar: Progress
     ) -> None:
         self.model, self.sampler, self.run, self.bar = model, make_sampler(model), run, bar
-        self.rng, *streams = np.random.default_rng(settings.seed).spawn(settings.chains + 1)
+        self.rng, *streams = Generator(SFC64(settings.seed)).spawn(settings.chains + 1)
         self.chains = [self.sampler.chain(stream) for stream in streams]
         self.done = 0
 
@@ -138,9 +138,8 @@ class _Team:
         """Return the draws for each effective one, where correlations widen the posterior most."""
         inflation = thetas[0].var(axis=0) * self.chains[0].state.information
         ess = diagnose(thetas[..., np.argsort(-inflation)[:SUSPECTS]], logs).ess_bulk
-        return float(
-            logs[..., 0].size / np.clip(np.nan_to_num(ess, nan=np.inf).min(), 1, logs.size)
-        )
+        count = logs[..., 0].size
+        return float(count / np.clip(np.nan_to_num(ess, nan=count).min(), 1, count))
 
     def draw(self, draws: int, thin: int) -> Posterior:
         thetas, logs = self._advance(draws, thin, adapting=False)

@@ -60,8 +60,8 @@ class State(NamedTuple):
         The logarithms of σ, τ and the likelihood's shape.
     information : ndarray
         σ² times the log-likelihood's curvature in each coefficient.
-    moves, spreads : ndarray
-        A row of powers for each scale move, and the typical size of its step.
+    moves, spreads, chances : ndarray
+        A row of powers for each scale move, the typical size of its step, and how often it is made.
     follows : ndarray of bool
         Which coefficients the current scale move rescales.
     promise, wide_tau : ndarray
@@ -76,6 +76,7 @@ class State(NamedTuple):
     information: Floats
     moves: Floats
     spreads: Floats
+    chances: Floats
     follows: Mask
     promise: Floats
     wide_tau: Floats
@@ -123,6 +124,7 @@ def initial_state(
         information=information,
         moves=moves,
         spreads=np.full(len(moves), 0.2),
+        chances=np.ones(len(moves)),
         follows=np.ones(p, dtype=bool),
         promise=np.zeros(p),
         wide_tau=np.zeros(p),

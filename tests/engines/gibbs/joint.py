@@ -112,6 +112,8 @@ def _isolate(chain, step):
         chain.state = chain.state._replace(moves=chain.state.moves[rows])
         chain.state.spreads[:] = 0.2
     chain.state.wide_tau[:2] = 5.0 * chain.priors.heavy_tailed
+    if step == "glide":
+        chain.work.spreads[0] = 1.0
     if step in ("batch", "exchange"):
         chain.with_batches(3, 0) if step == "batch" else chain.with_exchanges(4, 0)
         if step == "exchange":

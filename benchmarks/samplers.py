@@ -65,7 +65,7 @@ class Run:
 
     @classmethod
     def of(cls, seconds: float, beta: Floats, *scales: Floats) -> "Run":
-        """Summarise draws of shape (chain, draw, …). A parameter that never moves has an ESS of 1."""
+        """Summarise draws of shape (chain, draw, …). A stuck parameter has an ESS of 1."""
         ess = np.nan_to_num(diagnose(beta, *scales).ess_bulk, nan=1.0)
         error = beta.std(axis=(0, 1)) / np.sqrt(ess[: beta.shape[2]])
         return cls(seconds, float(ess.min()), beta.mean(axis=(0, 1)), error)

@@ -73,7 +73,7 @@ def _median_rate(runs: Sequence[Run]) -> float:
 
 
 def _largest_z(mine: Run, references: Sequence[Run]) -> float:
-    """Return the largest difference of posterior means from the best reference, in standard errors."""
+    """Return the largest gap from the best reference's posterior means, in standard errors."""
     if not references:
         return np.nan
     reference = max(references, key=lambda each: each.ess)

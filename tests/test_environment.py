@@ -54,12 +54,10 @@ def test_fits_from_several_threads_equal_the_same_fits_one_by_one():
         ({"likelihood": "poisson"}, np.round(np.exp(Y / 2))),
     ],
 )
-def test_ctrl_c_stops_a_long_fit_and_leaves_nothing_running(options, y):
+def test_ctrl_c_stops_a_long_fit_and_leaves_nothing_running(options, y, ctrl_c_raises):
     model = br.BayesianRegressor(**QUICK | options).fit(X, y)
     expected, limits, threads = model.coef_, blas_threads(), set(threading.enumerate())
     timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
-    # A job in the background of a shell starts with the signal ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.process_time()
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -68,7 +66,6 @@ def test_ctrl_c_stops_a_long_fit_and_leaves_nothing_running(options, y):
     finally:
         timer.cancel()
         timer.join()
-        signal.signal(signal.SIGINT, handler)
     assert time.process_time() - start < 4
     assert set(threading.enumerate()) <= threads
     assert blas_threads() == limits

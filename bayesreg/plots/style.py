@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-"""Okabe & Ito's palette, which survives colour blindness, with grey in place of its faint yellow."""
+"""Okabe & Ito's palette, which survives colour blindness, with grey for its faint yellow."""
 DASHES = ("-", "--", "-.", ":")
 GUIDE: dict[str, Any] = {"color": "#888888", "linewidth": 0.8, "zorder": 0}
 """The style of a reference line."""

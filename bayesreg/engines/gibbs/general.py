@@ -13,6 +13,7 @@ from bayesreg.engines.gibbs.chain import Chain, Plan, Record
 from bayesreg.engines.gibbs.collapsed import BUFFERED_COLUMNS
 from bayesreg.engines.gibbs.columns import as_columns
 from bayesreg.engines.gibbs.hamiltonian import GAIN, STEP, TURN, Mass
+from bayesreg.engines.gibbs.noise import glide_and_scale_noise
 from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
 from bayesreg.engines.gibbs.proposals import choose_favourites
 from bayesreg.engines.gibbs.response import Point, Response
@@ -87,9 +88,12 @@ class GeneralChain(Chain):
                 coordinates.sweep_coefficients, coordinates.sweep, response.rescale, np.empty(0)
             )
         else:
-            self.use(
-                hamiltonian.glide, coordinates.sweep, response.rescale, _allocate_mass(self.matrix)
-            )
+            mass, priors = _allocate_mass(self.matrix), self.priors
+            funnel = priors.learns_sigma and priors.learns_tau and priors.scales_with_tau
+            joint = hamiltonian.glide.py_func  # type: ignore[attr-defined]
+            if funnel and not len(mass.gram):
+                joint = glide_and_scale_noise
+            self.use(joint, coordinates.sweep, response.rescale, mass)
         call(response.locate, self.data, self.state, self.state.theta, self.data.current)
         self.tune()
 

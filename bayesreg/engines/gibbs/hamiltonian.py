@@ -54,6 +54,7 @@ class Mass(NamedTuple):
     spreads: Floats
 
 
+@kernel
 def glide(
     rng: Generator, data: Response, priors: Priors, state: State, mass: Mass, turn: int
 ) -> None:

@@ -1,7 +1,6 @@
 """Modes of the convex models."""
 
 import tracemalloc
-import warnings
 
 import numpy as np
 import pytest
@@ -10,9 +9,7 @@ from scipy import sparse
 from sklearn import linear_model
 
 import bayesreg as br
-from bayesreg.engines.descent import find_mode
 from bayesreg.paths import penalised_model
-from bayesreg.settings import Settings
 from reports import datasets
 from tests.optimality import fit_map, problem, score, violation
 
@@ -198,15 +195,10 @@ class TestExtremes:
         moved = fit_map(br.Laplace(2.0), kind(x), y, likelihood, offset=size * x[:, 0], **options)
         assert_allclose(moved.coef_ + np.array([size, 0, 0, 0]), plain.coef_, atol=1e-8)
 
-    def test_a_search_that_gets_nowhere_gives_up(self, kind):
+    def test_columns_whose_squares_underflow_are_refused(self, kind):
         x = -2.26e-159 * np.array([[1, 1, 0, 1], [0, 0, 0, 0], [1, 1, 1, 0], [0, 1, 1, 1]])
-        model = penalised_model(
-            kind(x), [0, 0, 1, 1], "elastic_net", likelihood="poisson", standardize=False
-        )
-        with warnings.catch_warnings(action="ignore"):
-            mode = find_mode(model.with_lam(1e-317), Settings(0))
-        assert np.isfinite(mode.beta).all()
-        assert mode.iterations < 5000
+        with pytest.raises(ValueError, match="too small to square"):
+            penalised_model(kind(x), [0, 0, 1, 1], "elastic_net", likelihood="poisson")
 
     def test_an_offset_past_the_range_of_floats_is_named(self, kind):
         x, y = problem(20, 2, "poisson")

@@ -123,7 +123,7 @@ def test_divergences_warn_with_or_without_a_bar(bar, monkeypatch):
         sample("lasso", *collinear(10, 3), draws=500)
 
 
-def test_ctrl_c_raises_and_stops_the_chains(monkeypatch):
+def test_ctrl_c_raises_and_stops_the_chains(monkeypatch, ctrl_c_raises):
     calls, log_density = itertools.count(), Target.log_density
 
     def interrupting(self, point):

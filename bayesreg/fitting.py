@@ -28,9 +28,9 @@ def fit(specification: Specification, settings: Settings, data: Dataset) -> Fit:
         estimate = sample(model, settings)
         if trouble := sampling_trouble(estimate, model.problem.names, settings):
             warn_unconverged(trouble)
-        medians = {name: float(np.median(draws)) for name, draws in estimate.scalars.items()}
-        sigma = medians.get("sigma", model.sigma or 1.0)
-        lam = medians["lam"] if "lam" in medians else _fixed_lam(model, sigma)
+        sigma = float(np.median(estimate.scalars.get("sigma", model.sigma or 1.0)))
+        lams = estimate.scalars.get("lam")
+        lam = _fixed_lam(model, sigma) if lams is None else float(np.median(lams))
     else:
         from bayesreg.engines import tuning
 

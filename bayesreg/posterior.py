@@ -44,7 +44,7 @@ class Posterior:
         """The posterior mean of (β, intercept)."""
         if self.exact_mean is not None:
             return self.exact_mean
-        beta = self.beta.mean(axis=(0, 1))
+        beta = np.einsum("cdj->j", self.beta) / np.prod(self.beta.shape[:2])
         if self.pivot is not None:
             return beta, float(self.pivot[-1] - self.pivot[:-1] @ beta)
         return beta, float(np.mean(self.scalars.get("intercept", 0.0)))

@@ -35,6 +35,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="the runs to take a median of")
     parser.add_argument("--seconds", type=float, default=1.5, help="the shortest timed run")
     parser.add_argument("--patience", type=float, default=90, help="seconds to wait for a peer")
+    parser.add_argument("--comparison", action="store_true", help="add it to the features")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
@@ -50,7 +51,7 @@ def main() -> None:
         elif suite == "convergence":
             _show(waiting.convergence(options.data, options.only))
         elif suite == "features":
-            _show(features.run(options.only))
+            _show(features.run(options.only, options.comparison))
         else:
             paths.show(options.data, options.only)
 

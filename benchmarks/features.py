@@ -54,8 +54,11 @@ def _commands(X: pd.DataFrame, y: pd.Series, folder: Path) -> dict[str, Callable
     }
 
 
-def run(only: str | None) -> Iterator[dict[str, object]]:
-    """Yield a row of times for each shape whose label contains `only`."""
+def run(only: str | None, compare: bool) -> Iterator[dict[str, object]]:
+    """Yield a row of times for each shape whose label contains `only`.
+
+    With `compare`, tall shapes also run the comparison layer, which takes far the longest.
+    """
     with tempfile.TemporaryDirectory() as name:
         # These runs load the libraries and the compiled code.
         for shape in ((100, 8), (20, 40)):
@@ -66,7 +69,7 @@ def run(only: str | None) -> Iterator[dict[str, object]]:
             with tempfile.TemporaryDirectory() as name:
                 X, y = _table(n, p)
                 steps = _steps(X, y, Path(name)) | _commands(X, y, Path(name))
-                if n > p:
+                if n > p and compare:
                     steps["comparison"] = lambda X=X, y=y: br.check_equivalence(X, y)  # type: ignore[misc]
                 yield {"data": f"{n}x{p}"} | {label: _seconds(run) for label, run in steps.items()}
 

@@ -112,8 +112,9 @@ def _run(
     count: int,
     adapting: bool,
 ) -> None:
+    cycle = plan.joint + plan.sweeps
+    turn, (row, waited) = first % cycle, divmod(done, record.thin)
     for i in range(count):
-        turn = (first + i) % (plan.joint + plan.sweeps)
         if turn < plan.joint:
             steps.joint(rng, data, priors, state, work, turn)
         else:
@@ -121,7 +122,8 @@ def _run(
         # The joint draws of one cycle share their variances.
         if turn >= plan.joint - 1:
             steps.rescale(rng, data, priors, state, adapting)
-        if (done + i + 1) % record.thin == 0:
-            row = (done + i) // record.thin
+        turn, waited = turn + 1 if turn + 1 < cycle else 0, waited + 1
+        if waited == record.thin:
             assign(1.0, state.theta, record.thetas[row])
             assign(1.0, state.logs, record.logs[row])
+            row, waited = row + 1, 0

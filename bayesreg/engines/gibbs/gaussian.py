@@ -64,7 +64,8 @@ class GaussianSampler:
 
     def complete(self, rng: Generator, thetas: Floats, sigma: Floats) -> tuple[Floats, Floats]:
         """Turn θ into working (β, intercept) in place, drawing what was integrated out."""
-        thetas *= self.scales
+        if (self.scales != 1).any():
+            thetas *= self.scales
         noise = sigma[..., None] * rng.standard_normal((*sigma.shape, len(self.free.target) + 1))
         beta, problem = self.free.complete(thetas, noise[..., 1:]), self.model.problem
         column_means, response_mean = working_means(problem)

@@ -11,10 +11,12 @@ import pytensor.tensor as pt
 from pytensor.graph import graph_replace
 
 from bayesreg.arrays import Floats, Tensor
+from bayesreg.data.squares import reduce_squares
 from bayesreg.engines import descent
 from bayesreg.engines.pymc.build import Written, write
 from bayesreg.engines.pymc.linker import graph_lock, link, stabilise
 from bayesreg.engines.pymc.whitening import by_factoring, by_spectrum, linearise, whiten
+from bayesreg.likelihoods import Gaussian
 from bayesreg.model import Model
 from bayesreg.priors import Normal
 from bayesreg.settings import Settings
@@ -100,8 +102,27 @@ def _whitened(
     [scale] = in_values([written.scale * np.float64(math.sqrt(model.prior.unit_variance))])
     if local:
         return whiten(model, z, sigma, scale, by_factoring)
+    sharp = not (model.prior.normal or model.prior.no_mode)
+    if sharp and model.hyperprior is None and model.problem.is_tall:
+        scale = scale * _widening(model)
     [profile] = link(list(start), [scale / sigma])(*start.values())
     return whiten(model, z, sigma, scale, functools.partial(by_spectrum, profile=profile))
+
+
+def _widening(model: Model) -> Floats:
+    """Return how much wider than its own variance a sharp prior acts at each coefficient's mode.
+
+    A normal of the same variance would shrink a large coefficient far too much. The whitened
+    coefficient would then sit far from zero, and swing with every change of σ.
+    """
+    problem = model.problem
+    rough = replace(model, likelihood=Gaussian(), sigma=model.sigma or problem.response_scale)
+    pilot = descent.find_mode(rough, Settings(seed=0, n_jobs=1))
+    theta = problem.to_working(pilot.beta, 0.0)[0]
+    noise = math.sqrt(reduce_squares(problem).rss(theta) / problem.n)
+    sigma = model.sigma or max(noise, 1e-6 * problem.response_scale)
+    spread = sigma * model.tau_at(sigma) * np.sqrt(model.prior.coefficient_variances(model.context))
+    return np.sqrt(1 + np.abs(theta[problem.penalised]) / (math.sqrt(2) * spread))
 
 
 def _places(shapes: list[tuple[int, ...]]) -> list[int | slice]:

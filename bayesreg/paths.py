@@ -11,9 +11,10 @@ from bayesreg import fitting
 from bayesreg.arrays import Floats
 from bayesreg.data.frames import is_dask
 from bayesreg.data.intake import irreducible, read_dataset
+from bayesreg.engines.collapse import refuse_collapse
 from bayesreg.engines.descent.convex import unit_penalty
 from bayesreg.engines.descent.freedom import degrees_of_freedom
-from bayesreg.engines.descent.joint import is_direct, refuse_collapse
+from bayesreg.engines.descent.joint import is_direct
 from bayesreg.engines.descent.trace import TOLERANCE, Trace, Tracer
 from bayesreg.engines.tuning.curve import FOLDS, CrossValidation, cross_validate
 from bayesreg.errors import check_choice, check_count, check_positive

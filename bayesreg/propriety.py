@@ -83,8 +83,8 @@ def _check_free_columns(model: Model, free: Problem | None) -> bool:
     squares = reduce_squares(free)
     lengths = np.linalg.norm(squares.root, axis=0)
     if not lengths.all():
-        constant = listing(np.array(free.kept_names)[lengths == 0])
-        raise ValueError(f"The unpenalised column(s) {constant} are constant. " + _PENALISE)
+        culprits = listing(np.array(free.kept_names)[lengths == 0])
+        raise ValueError(f"The unpenalised column(s) {culprits} are constant. " + _PENALISE)
     basis, triangle, order = linalg.qr(squares.root / lengths, mode="economic", pivoting=True)
     # The stored values of a column far from zero have lost the digits that would show a dependence.
     tolerance = RANK_TOLERANCE + 1e-15 * np.max(

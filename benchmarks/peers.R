@@ -20,8 +20,8 @@ y <- readBin(file.path(folder, "y"), "double", n)
 samplers <- list(
   LassoHiDFastGibbs = function(draws, warm_up) {
     sampler <- getExportedValue(peer, setting)
-    # Vague inverse-gamma priors are as near to ours as this package comes.
-    options <- list(y - mean(y), x, a = 0.01, b = 0.01, u = 0.01, v = 0.01,
+    # The hyperparameters of the package's own examples. Vague ones, nearer to ours, slow it down.
+    options <- list(y - mean(y), x, a = 1, b = 1, u = 1, v = 1,
                     nsamples = draws + warm_up, verbose = 0L)
     if (startsWith(setting, "penalized")) options$penalty_type <- prior
     fit <- do.call(sampler, options)

@@ -102,8 +102,8 @@ def sample(model: Model, settings: Settings) -> Posterior:
         intercept += sigma / math.sqrt(model.problem.n) * rng.standard_normal(count)
 
     scalars = {"sigma": sigma.reshape(shape), "tau": tau.reshape(shape)}
-    beta = beta.reshape(*shape, model.problem.p)
-    posterior = model.posterior(beta, intercept.reshape(shape), scalars, sampler="exact")
+    by_chain = beta.reshape(*shape, model.problem.p)
+    posterior = model.posterior(by_chain, intercept.reshape(shape), scalars, sampler="exact")
     mean, mean_intercept = model.problem.to_user(*ridge.coefficients(mean_shrinkage))
     return replace(posterior, exact_mean=(mean, float(mean_intercept)))
 

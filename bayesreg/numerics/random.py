@@ -43,7 +43,7 @@ def normal(rng: Generator) -> float:
 
 
 @kernel
-def _at_the_edge(rng: Generator, layer: int, x: float) -> float:
+def _at_the_edge(rng: Generator, layer: np.int64, x: float) -> float:
     while layer == 0:
         excess = rng.standard_exponential() / _TAIL
         if 2.0 * rng.standard_exponential() > excess * excess:

@@ -1,8 +1,9 @@
 """The native search for posterior modes."""
 
+from bayesreg.engines.collapse import refuse_collapse
 from bayesreg.engines.descent.closed_form import ridge_mode
 from bayesreg.engines.descent.convex import Convex
-from bayesreg.engines.descent.joint import Ascent, refuse_collapse
+from bayesreg.engines.descent.joint import Ascent
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.model import Model
 from bayesreg.posterior import Mode

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.engines.collapse import fits_only_a_few, sigma_has_vanished
 from bayesreg.engines.descent.convex import Convex, spread
 from bayesreg.engines.descent.optimality import Goal
 from bayesreg.engines.descent.response import Family
@@ -38,16 +39,6 @@ class Peak(NamedTuple):
     shape: float
     converged: bool
     collapsed: bool
-
-
-def refuse_collapse(model: Model) -> ValueError:
-    """Return the error for a climb that ended with σ at its floor and nothing explained."""
-    return ValueError(
-        f"With {model.problem.p:,} columns for {model.problem.n:g} rows, the "
-        f"{model.likelihood.name} likelihood has no useful mode at this penalty: the density rises "
-        "as σ falls to zero and the rows are called outliers. Fix sigma=, or use "
-        "method='sample'."
-    )
 
 
 def is_direct(model: Model) -> bool:
@@ -100,12 +91,10 @@ class Ascent:
     def _has_collapsed(self, beta: Floats) -> bool:
         """Say whether σ has fallen to nothing, though no more rows are fitted than any β could."""
         model, sigma = self._convex.model, self.family.sigma
-        if model.likelihood.convex or model.sigma is not None or sigma > 1e-5 * self._scale:
+        if not sigma_has_vanished(model, sigma):
             return False
         response = self._convex.solver.response  # type: ignore[attr-defined]
-        fitted = np.abs(response.y - response.eta)[response.w > 0] < 1e3 * sigma
-        unremarkable = max(int(np.count_nonzero(beta)) + 1, len(fitted) // 2)
-        return int(fitted.sum()) <= unremarkable < len(fitted)
+        return fits_only_a_few((response.y - response.eta)[response.w > 0], beta, sigma)
 
     def _improve(self, model: Model, beta: Floats, goal: Goal) -> Solutions:
         sigma, l1, l2 = self.family.sigma, np.zeros(len(beta)), np.zeros(len(beta))

@@ -92,7 +92,8 @@ def _compile(joint: Any, sweep: Any, rescale: Any, common: Any, work: Any) -> tu
         pointer(sweep, types.void(*common, types.intp)),
         pointer(rescale, types.void(*common, types.boolean)),
     )
-    plan, record = numba.typeof(Plan(0, 0, 0.0)), numba.typeof(Record(*np.empty((2, 1, 1)), 1))
+    empty = np.empty((1, 1))
+    plan, record = numba.typeof(Plan(0, 0, 0.0)), numba.typeof(Record(empty, empty, 1))
     counters = types.intp, types.intp, types.intp, types.boolean
     return steps, _run.compile((numba.typeof(steps), *common, work, plan, record, *counters))  # type: ignore[attr-defined]
 

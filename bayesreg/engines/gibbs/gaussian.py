@@ -5,30 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from scipy import linalg, sparse
 
-from bayesreg.arrays import Floats, Matrix
-from bayesreg.data.squares import FreeColumns, Squares, profile_free, reduce_squares, working_means
+from bayesreg.arrays import Floats
+from bayesreg.data.squares import profile_free, reduce_squares, working_means
 from bayesreg.engines.gibbs import quadratic
 from bayesreg.engines.gibbs.block import draw_block
 from bayesreg.engines.gibbs.chain import Chain, Plan
 from bayesreg.engines.gibbs.collapsed import allocate_batch, draw_collapsed
-from bayesreg.engines.gibbs.columns import as_columns
 from bayesreg.engines.gibbs.exchange import (
     Exchange,
     allocate_exchange,
     draw_exchanging,
     learn_chances,
 )
-from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
+from bayesreg.engines.gibbs.forms import gram_form, row_form, sparse_form
+from bayesreg.engines.gibbs.pairs import find_pairs
 from bayesreg.engines.gibbs.proposals import choose_favourites
-from bayesreg.engines.gibbs.quadratic import Quadratic
 from bayesreg.engines.gibbs.scales import ration_moves, scale_moves
 from bayesreg.engines.gibbs.state import compile_priors, initial_state
 from bayesreg.model import Model
 
-NEARLY_PERFECT = 1e-4
-"""Below this share of yᵀy, an RSS is measured from the least-squares fit and not from zero."""
 WORTH_JOINT = 0.4
 LARGEST_BATCH = 12
 
@@ -42,13 +38,13 @@ class GaussianSampler:
         self.scales = model.prior.column_scales(model.context)
         problem = model.problem
         if problem.is_sparse and not problem.is_tall:
-            self.data, self.information, self.free = _sparse_form(model, self.scales)
+            self.data, self.information, self.free = sparse_form(model, self.scales)
             return
         squares, self.free = profile_free(reduce_squares(problem), problem.penalised)
         root = squares.root
         root *= self.scales
         self.information = np.einsum("ij,ij->j", root, root)
-        form = _gram_form if problem.is_tall else _row_form
+        form = gram_form if problem.is_tall else row_form
         self.data = form(squares, model.residual_dof)
         if self.priors.heavy_tailed:
             self.data = self.data._replace(pairs=find_pairs(root))
@@ -71,51 +67,6 @@ class GaussianSampler:
         column_means, response_mean = working_means(problem)
         spread = problem.fit_intercept / np.sqrt(problem.n)
         return beta, response_mean - beta @ column_means + spread * noise[..., 0]
-
-
-def _quadratic(
-    matrix: Matrix, target: Floats, rss: float, dof: float, **others: object
-) -> Quadratic:
-    p, nothing = matrix.shape[1], np.empty(0)
-    data = Quadratic(
-        as_columns(matrix), False, np.empty((p, 0)), np.zeros(p), target, float(rss), target,
-        float(dof), no_pairs(), nothing, nothing,
-    )  # fmt: skip
-    return data._replace(**others)  # type: ignore[arg-type]
-
-
-def _row_form(squares: Squares, dof: float) -> Quadratic:
-    return _quadratic(squares.root, squares.target, squares.rest, dof)
-
-
-def _gram_form(squares: Squares, dof: float) -> Quadratic:
-    root, anchor = squares.root, np.zeros(squares.root.shape[1])
-    if squares.rest < NEARLY_PERFECT * squares.rss(anchor):
-        lengths = np.linalg.norm(root, axis=0) + np.finfo(float).tiny
-        anchor = linalg.lstsq(root / lengths, squares.target, 1e-8, lapack_driver="gelsy")[0]
-        anchor /= lengths
-    gradient = root.T @ (squares.target - root @ anchor)
-    return _quadratic(
-        (root.T @ root).T, root.T @ squares.target, squares.rss(anchor), dof,
-        is_gram=True, anchor=anchor, anchor_residual=gradient,
-    )  # fmt: skip
-
-
-def _sparse_form(model: Model, scales: Floats) -> tuple[Quadratic, Floats, FreeColumns]:
-    """Keep X sparse, by projecting out the intercept and the free columns only implicitly."""
-    problem, rows, penalised = model.problem, model.problem.rows, model.problem.penalised
-    roots, skip = np.sqrt(rows.w), int(problem.fit_intercept)
-    x = (sparse.diags_array(roots) @ problem.sparse_matrix()[0]).tocsc()
-    dense = np.column_stack([np.tile(roots[:, None], skip), x[:, ~penalised].toarray()])
-    basis, triangle = np.linalg.qr(dense)
-    x, target = x[:, penalised], roots * (rows.target - working_means(problem)[1])
-    coupling, explained = x.T @ basis, basis.T @ target
-    free = FreeColumns(penalised, triangle[skip:, skip:], coupling.T[skip:], explained[skip:])
-    x, correction = (x @ sparse.diags_array(scales)).tocsc(), coupling * scales[:, None]
-    information = np.maximum(x.power(2).sum(axis=0) - np.sum(correction**2, axis=1), 0.0)
-    target = np.append(target - basis @ explained, np.zeros(basis.shape[1]))
-    correction = np.ascontiguousarray(correction)
-    return _quadratic(x, target, 0.0, model.residual_dof, correction=correction), information, free
 
 
 @dataclass(frozen=True)

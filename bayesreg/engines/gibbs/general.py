@@ -1,6 +1,8 @@
 """Setting up and tuning chains for a likelihood that is not Gaussian."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -18,7 +20,7 @@ from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
 from bayesreg.engines.gibbs.proposals import choose_favourites
 from bayesreg.engines.gibbs.response import Point, Response
 from bayesreg.engines.gibbs.scales import ration_moves, scale_moves
-from bayesreg.engines.gibbs.state import SHAPE, SIGMA, compile_priors, initial_state
+from bayesreg.engines.gibbs.state import SHAPE, SIGMA, Priors, compile_priors, initial_state
 from bayesreg.model import Model
 from bayesreg.numerics.jit import call
 
@@ -45,18 +47,20 @@ class GeneralSampler:
             self.matrix, self.centres = ordered.matrix(problem.fit_intercept), np.zeros(problem.p)
             self.matrix *= self.scales
         values, position = np.unique(rows.y, return_inverse=True)
-        kernels, swaps = (
-            model.likelihood.kernels,
-            self.priors.heavy_tailed and not problem.is_sparse,
-        )
-        self.shared = (
-            as_columns(self.matrix),
-            *(np.array(vector, dtype=float) for vector in (rows.y, rows.w, rows.shift)),
-            values,
-            np.bincount(position, rows.w),
-            *kernels.pointers(),
-            find_pairs(self.matrix[:, : len(model.context.factor)]) if swaps else no_pairs(),
-        )
+        penalised = self.matrix[:, : len(model.context.factor)]
+        swaps = self.priors.heavy_tailed and not problem.is_sparse
+        evaluate, normaliser = model.likelihood.kernels.pointers()
+        self.shared: dict[str, Any] = {
+            "columns": as_columns(self.matrix),
+            "y": np.array(rows.y),
+            "weights": np.array(rows.w),
+            "offset": np.array(rows.shift),
+            "values": values,
+            "counts": np.bincount(position, rows.w),
+            "evaluate": evaluate,
+            "normaliser": normaliser,
+            "pairs": find_pairs(penalised) if swaps else no_pairs(),
+        }
 
     def chain(self, rng: Generator) -> "GeneralChain":
         """Start a chain."""
@@ -76,24 +80,19 @@ class GeneralChain(Chain):
     def __init__(self, rng: Generator, sampler: GeneralSampler) -> None:
         self.rng, self.priors, self.matrix = rng, sampler.priors, sampler.matrix
         model, (n, size) = sampler.model, sampler.matrix.shape
-        points = [Point(*np.zeros((3, n)), np.zeros(1)) for _ in range(2)]
-        self.data = Response(*sampler.shared, *points, np.zeros(n + 1), np.zeros((2, n)))  # type: ignore[call-arg]
+        self.data = Response(
+            **sampler.shared,
+            current=_allocate_point(n),
+            trial=_allocate_point(n),
+            curvature_sum=np.zeros(n + 1),
+            scratch=np.zeros((2, n)),
+        )
         self.state = initial_state(rng, model, scale_moves(model, self.priors), np.ones(size))
         if model.problem.fit_intercept:
-            self.state.theta[-1] = _starting_intercept(
-                model, *np.exp(self.state.logs[[SIGMA, SHAPE]])
-            )
-        if model.problem.is_sparse and not model.problem.is_tall:
-            self.use(
-                coordinates.sweep_coefficients, coordinates.sweep, response.rescale, np.empty(0)
-            )
-        else:
-            mass, priors = _allocate_mass(self.matrix), self.priors
-            funnel = priors.learns_sigma and priors.learns_tau and priors.scales_with_tau
-            joint = hamiltonian.glide.py_func  # type: ignore[attr-defined]
-            if funnel and not len(mass.gram):
-                joint = glide_and_scale_noise
-            self.use(joint, coordinates.sweep, response.rescale, mass)
+            sigma, shape = np.exp(self.state.logs[[SIGMA, SHAPE]])
+            self.state.theta[-1] = _starting_intercept(model, sigma, shape)
+        joint, work = _joint_step(model, self.priors, self.matrix)
+        self.use(joint, coordinates.sweep, response.rescale, work)
         call(response.locate, self.data, self.state, self.state.theta, self.data.current)
         self.tune()
 
@@ -189,6 +188,20 @@ class GeneralChain(Chain):
         is_wide = not len(self.work.gram)
         sweeps = int(len(self.state.v) > 0 and (self.priors.heavy_tailed or is_wide))
         return Plan(1, sweeps, rescale + (joint + sweeps * sweep) / (1 + sweeps))
+
+
+def _joint_step(model: Model, priors: Priors, x: Matrix) -> tuple[Callable[..., None], Any]:
+    """Return the step that moves all the coefficients, and its working arrays."""
+    if model.problem.is_sparse and not model.problem.is_tall:
+        return coordinates.sweep_coefficients, np.empty(0)
+    mass = _allocate_mass(x)
+    if priors.learns_sigma and priors.learns_tau and priors.scales_with_tau and not len(mass.gram):
+        return glide_and_scale_noise, mass
+    return hamiltonian.glide.py_func, mass  # type: ignore[attr-defined]
+
+
+def _allocate_point(n: int) -> Point:
+    return Point(np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(1))
 
 
 def _allocate_mass(x: Matrix) -> Mass:

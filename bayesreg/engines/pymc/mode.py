@@ -15,6 +15,7 @@ from scipy import linalg
 
 from bayesreg.arrays import Floats, Tensor
 from bayesreg.data.squares import reduce_squares
+from bayesreg.engines.collapse import fits_only_a_few, refuse_collapse, sigma_has_vanished
 from bayesreg.engines.pymc.build import Written, assemble, write
 from bayesreg.engines.pymc.linker import graph_lock, link, stabilise
 from bayesreg.engines.pymc.newton import Minimum, Smooth, minimise
@@ -46,7 +47,12 @@ def find_mode(model: Model, settings: Settings) -> Mode:
         found = _ascend(density, found, budget)
     beta, intercept = assemble(model, density.coefficients(found.x))
     details = density.scalars() | {"converged": found.converged, "iterations": found.steps}
-    return model.mode(beta, float(intercept), **details)
+    mode = model.mode(beta, float(intercept), **details)
+    if sigma_has_vanished(model, mode.sigma):
+        rows = model.problem.rows
+        if fits_only_a_few(rows.target - rows.x @ mode.beta - mode.intercept, beta, mode.sigma):
+            raise refuse_collapse(model)
+    return mode
 
 
 def _convex(model: Model) -> Model | None:

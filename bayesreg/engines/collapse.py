@@ -15,9 +15,8 @@ def sigma_has_vanished(model: Model, sigma: float) -> bool:
 def fits_only_a_few(residuals: Floats, beta: Floats, sigma: float) -> bool:
     """Say whether no more rows are fitted exactly than any β could fit."""
     fitted = np.count_nonzero(np.abs(residuals) < 1e3 * sigma)
-    return bool(
-        fitted <= max(int(np.count_nonzero(beta)) + 1, len(residuals) // 2) < len(residuals)
-    )
+    unremarkable = max(int(np.count_nonzero(beta)) + 1, len(residuals) // 2)
+    return bool(fitted <= unremarkable < len(residuals))
 
 
 def refuse_collapse(model: Model) -> ValueError:

@@ -9,23 +9,24 @@ from scipy import special
 from bayesreg.arrays import Floats, Tensor
 from bayesreg.likelihoods.base import Likelihood, LikelihoodKernels, no_normaliser
 from bayesreg.numerics.jit import kernel
-from bayesreg.numerics.special import exp, log1p
+from bayesreg.numerics.special import exp, weighted_sum_log1p
 
 
 @kernel
 def _evaluate(
     y: Floats, w: Floats, eta: Floats, sigma: float, shape: float, score: Floats, curvature: Floats
 ) -> float:
-    total = 0.0
+    # In terms of the margin and the smaller odds, nothing overflows or cancels.
+    smaller_odds = curvature
     for i in range(len(y)):
-        # In terms of the margin and the smaller odds, nothing overflows or cancels.
-        sign = 2.0 * y[i] - 1.0
-        margin = sign * eta[i]
-        odds = exp(-abs(margin))
-        likelier = 1.0 / (1.0 + odds)
+        smaller_odds[i] = exp(-abs(eta[i]))
+    total = -weighted_sum_log1p(w, smaller_odds)
+    for i in range(len(y)):
+        sign, odds = 2.0 * y[i] - 1.0, smaller_odds[i]
+        margin, likelier = sign * eta[i], 1.0 / (1.0 + odds)
         score[i] = w[i] * sign * (odds * likelier if margin > 0.0 else likelier)
         curvature[i] = w[i] * odds * likelier * likelier
-        total += w[i] * ((0.0 if margin > 0.0 else margin) - log1p(odds))
+        total += w[i] * (0.0 if margin > 0.0 else margin)
     return total
 
 

@@ -11,21 +11,21 @@ from bayesreg.arrays import Floats, Tensor
 from bayesreg.hyperpriors import TruncatedGamma
 from bayesreg.likelihoods.base import Likelihood, LikelihoodKernels
 from bayesreg.numerics.jit import kernel
-from bayesreg.numerics.special import log1p
+from bayesreg.numerics.special import weighted_sum_log1p
 
 
 @kernel
 def _evaluate(
     y: Floats, w: Floats, eta: Floats, sigma: float, shape: float, score: Floats, curvature: Floats
 ) -> float:
-    spread = shape * sigma**2
-    total = 0.0
+    spread, squares = shape * sigma**2, curvature
     for i in range(len(y)):
-        residual = y[i] - eta[i]
+        squares[i] = (y[i] - eta[i]) ** 2 / spread
+    total = weighted_sum_log1p(w, squares)
+    for i in range(len(y)):
         # The expected weight of the row in the normal mixture. The true curvature can be negative.
-        curvature[i] = w[i] * (shape + 1.0) / (spread + residual * residual)
-        score[i] = curvature[i] * residual
-        total += w[i] * log1p(residual * residual / spread)
+        curvature[i] = w[i] * (shape + 1.0) / (spread * (1.0 + squares[i]))
+        score[i] = curvature[i] * (y[i] - eta[i])
     return -0.5 * (shape + 1.0) * total
 
 

@@ -87,3 +87,17 @@ def sum_log1p(values: Floats, factor: float) -> float:
             for i in range(len(run)):
                 total += math.log1p(factor * abs(run[i]))
     return total
+
+
+@kernel
+def weighted_sum_log1p(weights: Floats, values: Floats) -> float:
+    """Return Σ weight · log(1 + value) over the length of `weights`, for values ≥ 0."""
+    unweighted = True
+    for i in range(len(weights)):
+        unweighted &= weights[i] == 1.0
+    if unweighted:
+        return sum_log1p(values[: len(weights)], 1.0)
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] * log1p(values[i])
+    return total

@@ -20,12 +20,14 @@ class Plan(NamedTuple):
     """A cycle of `joint` draws followed by `sweeps` sweeps. Each counts as an iteration.
 
     `cost` is an iteration's average work, in units of about a nanosecond. It comes from the data's
-    shape and never from a clock, so that a seed fixes the result.
+    shape and never from a clock, so that a seed fixes the result. If `batched`, the joint draws of
+    a cycle share their variances, so the scales wait for the last of them.
     """
 
     joint: int
     sweeps: int
     cost: float
+    batched: bool = False
 
 
 class Steps(NamedTuple):
@@ -120,8 +122,7 @@ def _run(
             steps.joint(rng, data, priors, state, work, turn)
         else:
             steps.sweep(rng, data, priors, state, first + i)
-        # The joint draws of one cycle share their variances.
-        if turn >= plan.joint - 1:
+        if turn >= plan.joint - 1 or not plan.batched:
             steps.rescale(rng, data, priors, state, adapting)
         turn, waited = turn + 1 if turn + 1 < cycle else 0, waited + 1
         if waited == record.thin:

@@ -8,7 +8,14 @@ from scipy import sparse
 
 from bayesreg.arrays import Floats, Matrix
 from bayesreg.numerics.jit import inlined, kernel
-from bayesreg.numerics.lapack import add_multiple, add_outer_products, assign, dot
+from bayesreg.numerics.lapack import (
+    add_multiple,
+    add_outer_products,
+    assign,
+    combine_rows,
+    dot,
+    multiply,
+)
 
 
 class Columns(NamedTuple):
@@ -49,6 +56,26 @@ def add_column(columns: Columns, j: int, scale: float, vector: Floats) -> None:
         return
     for k in range(columns.starts[j], columns.starts[j + 1]):
         vector[columns.rows[k]] += scale * columns.values[k]
+
+
+@kernel
+def add_columns(columns: Columns, scales: Floats, vector: Floats) -> None:
+    """Add X · scales to the vector."""
+    if not columns.is_sparse:
+        combine_rows(columns.dense, scales, vector, 1.0, 1.0)
+        return
+    for j in range(len(scales)):
+        add_column(columns, j, scales[j], vector)
+
+
+@kernel
+def column_dots(columns: Columns, vector: Floats, out: Floats) -> None:
+    """Set out = Xᵀ · vector."""
+    if not columns.is_sparse:
+        multiply(columns.dense, vector, out, 1.0, 0.0)
+        return
+    for j in range(len(out)):
+        out[j] = column_dot(columns, j, vector)
 
 
 @kernel

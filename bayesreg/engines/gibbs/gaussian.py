@@ -144,7 +144,7 @@ class GaussianChain(Chain):
 
     def _cycle(self, joint: int, sweeps: int, joint_cost: float) -> None:
         cost = (joint_cost + sweeps * self.costs.sweep) / (joint + sweeps)
-        self.plan, self.iteration = Plan(joint, sweeps, cost), 0
+        self.plan, self.iteration = Plan(joint, sweeps, cost, batched=True), 0
 
     def tune(self, slowness: float | None = None) -> None:
         """Give joint draws a share of the work that grows with how slowly the chain mixes."""

@@ -35,7 +35,7 @@ class GeneralSampler:
         self.model, self.priors, problem = model, compile_priors(model), model.problem
         self.order = np.argsort(~problem.penalised, kind="stable")
         self.size = problem.p + problem.fit_intercept
-        self.scales = np.ones(self.size)
+        self.scales, self.slider_spreads = np.ones(self.size), np.zeros(self.size)
         self.scales[: len(model.context.factor)] = model.prior.column_scales(model.context)
         ordered, rows = problem.select(self.order), problem.rows
         if problem.is_sparse:
@@ -92,6 +92,9 @@ class GeneralChain(Chain):
             sigma, shape = np.exp(self.state.logs[[SIGMA, SHAPE]])
             self.state.theta[-1] = _starting_intercept(model, sigma, shape)
         joint, work = _joint_step(model, self.priors, self.matrix)
+        if isinstance(work, Mass):
+            # One chain may meet a slope that the others have not reached yet, so they share these.
+            work = work._replace(spreads=sampler.slider_spreads)
         self.use(joint, coordinates.sweep, response.rescale, work)
         call(response.locate, self.data, self.state, self.state.theta, self.data.current)
         self.tune()
@@ -108,7 +111,7 @@ class GeneralChain(Chain):
         total[:] = 0.0
         if isinstance(self.work, Mass):
             self._climb()
-            if slowness is not None:
+            if self.iteration:
                 self._find_sliders()
         else:
             self._set_curvature(self._curvature_here())
@@ -139,8 +142,8 @@ class GeneralChain(Chain):
         here = _column_information(self.matrix, self._curvature_here()) + prior
         freedom = (state.information + prior) / here
         freest = np.argsort(-freedom)[:MOST_SLIDERS]
-        freest = freest[(freedom[freest] > 3) & (spreads[freest] == 0)]
-        if np.count_nonzero(spreads) < 2 * MOST_SLIDERS:
+        freest = freest[(freedom[freest] > 5) & (spreads[freest] == 0)]
+        if np.count_nonzero(spreads) < MOST_SLIDERS:
             spreads[freest] = math.exp(state.logs[SIGMA]) / np.sqrt(here[freest])
 
     def _climb(self) -> None:
@@ -187,7 +190,9 @@ class GeneralChain(Chain):
         joint = 0.05 * order**2 * size + steps * (likelihood + stored)
         is_wide = not len(self.work.gram)
         sweeps = int(len(self.state.v) > 0 and (self.priors.heavy_tailed or is_wide))
-        return Plan(1, sweeps, rescale + (joint + sweeps * sweep) / (1 + sweeps))
+        # A posterior that needs short steps is limited by them, and not by its variances.
+        glides = 2 if steps > 1 and not is_wide else 1
+        return Plan(glides, sweeps, rescale + (glides * joint + sweeps * sweep) / (glides + sweeps))
 
 
 def _joint_step(model: Model, priors: Priors, x: Matrix) -> tuple[Callable[..., None], Any]:

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.block import factor_precision
-from bayesreg.engines.gibbs.columns import add_column, column_dot, row_covariance
+from bayesreg.engines.gibbs.columns import add_column, column_dot, column_dots, row_covariance
 from bayesreg.engines.gibbs.line import DONE, begin_slice, proceed
 from bayesreg.engines.gibbs.response import Point, Response, adopt_trial, evaluate, locate
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, Priors, State
@@ -60,8 +60,8 @@ def glide(
 ) -> None:
     """Follow a trajectory, and accept its end on the change in energy."""
     # Failure depends on v alone, so standing still keeps the posterior.
-    if turn == 0 and not factor_mass(data, state, mass):
-        mass.lower[0, 0] = math.nan
+    if not factor_mass(data, state, mass):
+        return
     position, momentum, velocity = mass.vectors[0], mass.vectors[1], mass.vectors[2]
     gradient, sigma = mass.vectors[3], math.exp(state.logs[SIGMA])
     angle = mass.tuning[TURN] * (0.75 + 0.5 * rng.random())
@@ -123,9 +123,10 @@ def log_posterior(
 ) -> float:
     """Return the log density of θ given the scales, and fill in its gradient."""
     total, precision = point.value[0], math.exp(-2.0 * state.logs[SIGMA])
-    for j in range(len(theta)):
-        restoring = precision * theta[j] / state.v[j] if j < len(state.v) else 0.0
-        gradient[j] = column_dot(data.columns, j, point.score) - restoring
+    column_dots(data.columns, point.score, gradient)
+    for j in range(len(state.v)):
+        restoring = precision * theta[j] / state.v[j]
+        gradient[j] -= restoring
         total -= 0.5 * restoring * theta[j]
     return total
 

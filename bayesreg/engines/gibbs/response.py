@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
-from bayesreg.engines.gibbs.columns import Columns, add_column
+from bayesreg.engines.gibbs.columns import Columns, add_column, add_columns
 from bayesreg.engines.gibbs.line import DONE, begin, proceed
 from bayesreg.engines.gibbs.pairs import Pairs
 from bayesreg.engines.gibbs.scales import (
@@ -75,8 +75,7 @@ def evaluate(data: Response, point: Point, log_sigma: float, log_shape: float) -
 def locate(data: Response, state: State, theta: Floats, point: Point) -> float:
     """Fill in the point that has these coefficients, and return its value."""
     assign(1.0, data.offset, point.eta)
-    for j in range(len(theta)):
-        add_column(data.columns, j, theta[j], point.eta)
+    add_columns(data.columns, theta, point.eta)
     return evaluate(data, point, state.logs[SIGMA], state.logs[SHAPE])
 
 

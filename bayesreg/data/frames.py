@@ -4,6 +4,7 @@ The forms are a pandas DataFrame, a two-dimensional array and a sparse CSC array
 imported only once a data frame has been passed.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
@@ -72,7 +73,13 @@ def column_names(table: Table) -> tuple[str, ...]:
     """Return the names of the columns, which are x0, x1, … for an array."""
     if is_frame(table):
         return tuple(map(str, table.columns.tolist()))
-    return tuple(f"x{j}" for j in range(table.shape[1]))
+    return _numbered(table.shape[1])
+
+
+@functools.lru_cache(maxsize=1)
+def _numbered(count: int) -> tuple[str, ...]:
+    # Naming thousands of columns is a good part of a quick fit, which a grid search repeats.
+    return tuple(f"x{j}" for j in range(count))
 
 
 def check_distinct(names: Collection[str]) -> None:

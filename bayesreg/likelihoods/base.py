@@ -100,6 +100,16 @@ class Likelihood(BaseEstimator):
         """Draw a response for each η."""
         raise NotImplementedError
 
+    def has_latent_weights(self, weights: Floats) -> bool:
+        """Say whether `draw_latent_weights` serves rows of these frequencies."""
+        return False
+
+    def draw_latent_weights(
+        self, rng: Generator, y: Floats, weights: Floats, eta: Floats, sigma: float, shape: float
+    ) -> tuple[Floats, Floats]:
+        """Draw (ω, z), given which the likelihood of η is ∝ exp(−Σ ω(z − η)² / 2σ²)."""
+        raise NotImplementedError
+
     def pymc_distribution(self, eta: Tensor, sigma: Tensor, shape: Tensor) -> Tensor:
         """Return the response's distribution as an unnamed PyMC variable."""
         raise NotImplementedError

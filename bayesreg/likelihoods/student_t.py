@@ -66,6 +66,14 @@ class StudentT(Likelihood):
     def draw(self, rng: Generator, eta: Floats, sigma: Any, shape: Any) -> Floats:
         return eta + sigma * rng.standard_t(shape, eta.shape)
 
+    def has_latent_weights(self, weights: Floats) -> bool:
+        return True
+
+    def draw_latent_weights(
+        self, rng: Generator, y: Floats, weights: Floats, eta: Floats, sigma: float, shape: float
+    ) -> tuple[Floats, Floats]:
+        return rng.gamma(weights * (shape + 1) / 2, 2 / (shape + ((y - eta) / sigma) ** 2)), y
+
     def pymc_distribution(self, eta: Tensor, sigma: Tensor, shape: Tensor) -> Tensor:
         import pymc as pm
 

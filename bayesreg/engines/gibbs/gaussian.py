@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -21,33 +22,42 @@ from bayesreg.engines.gibbs.exchange import (
 from bayesreg.engines.gibbs.forms import gram_form, row_form, sparse_form
 from bayesreg.engines.gibbs.pairs import find_pairs
 from bayesreg.engines.gibbs.proposals import choose_favourites
+from bayesreg.engines.gibbs.quadratic import Quadratic
 from bayesreg.engines.gibbs.scales import ration_moves, scale_moves
-from bayesreg.engines.gibbs.state import compile_priors, initial_state
+from bayesreg.engines.gibbs.state import SHAPE, Priors, compile_priors, initial_state
 from bayesreg.model import Model
 
 WORTH_JOINT = 0.4
 LARGEST_BATCH = 12
 
 
+class GaussianTarget(NamedTuple):
+    """What the chains of a Gaussian model share. Each adds its exchanges' `visits` to the list."""
+
+    model: Model
+    priors: Priors
+    data: Quadratic
+    information: Floats
+    visits: list[Floats]
+
+
 class GaussianSampler:
-    """What the chains of a Gaussian model share."""
+    """The way from a Gaussian model to its chains, and back from their states."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.priors = model, compile_priors(model)
-        self.visits: list[Floats] = []
+        self.model, priors, problem = model, compile_priors(model), model.problem
         self.scales = model.prior.column_scales(model.context)
-        problem = model.problem
         if problem.is_sparse and not problem.is_tall:
-            self.data, self.information, self.free = sparse_form(model, self.scales)
-            return
-        squares, self.free = profile_free(reduce_squares(problem), problem.penalised)
-        root = squares.root
-        root *= self.scales
-        self.information = np.einsum("ij,ij->j", root, root)
-        form = gram_form if problem.is_tall else row_form
-        self.data = form(squares, model.residual_dof)
-        if self.priors.heavy_tailed:
-            self.data = self.data._replace(pairs=find_pairs(root))
+            data, information, self.free = sparse_form(model, self.scales)
+        else:
+            squares, self.free = profile_free(reduce_squares(problem), problem.penalised)
+            root = squares.root
+            root *= self.scales
+            information = np.einsum("ij,ij->j", root, root)
+            data = (gram_form if problem.is_tall else row_form)(squares, model.residual_dof)
+            if priors.heavy_tailed:
+                data = data._replace(pairs=find_pairs(root))
+        self.target = GaussianTarget(model, priors, data, information, [])
 
     @property
     def size(self) -> int:
@@ -56,7 +66,7 @@ class GaussianSampler:
 
     def chain(self, rng: Generator) -> "GaussianChain":
         """Start a chain."""
-        return GaussianChain(rng, self)
+        return GaussianChain(rng, self.target)
 
     def complete(self, rng: Generator, thetas: Floats, sigma: Floats) -> tuple[Floats, Floats]:
         """Turn θ into working (β, intercept) in place, drawing what was integrated out."""
@@ -105,16 +115,15 @@ class Costs:
 class GaussianChain(Chain):
     """A chain that sweeps, with joint draws as often as the correlations make them pay."""
 
-    def __init__(self, rng: Generator, sampler: GaussianSampler) -> None:
-        shared, self.rng, self.priors = sampler.data, rng, sampler.priors
-        self.everyones_visits = sampler.visits
-        residual = shared.zero_residual.copy()
+    def __init__(self, rng: Generator, target: GaussianTarget) -> None:
+        model, self.priors, shared, information, self.everyones_visits = target
+        self.rng, residual = rng, shared.zero_residual.copy()
         self.data = shared._replace(residual=residual, direction=np.empty_like(residual))
-        moves = scale_moves(sampler.model, self.priors)
-        self.state = initial_state(rng, sampler.model, moves, sampler.information)
+        moves = scale_moves(model, self.priors)
+        self.state = initial_state(rng, model, moves[moves[:, SHAPE] == 0], information)
         columns = shared.columns
         stored = 6 * len(columns.values) + columns.dense.size * (1 if shared.is_gram else 2)
-        self.costs = Costs(len(residual), sampler.size, stored)
+        self.costs = Costs(len(residual), len(information), stored)
         self.sweep_only()
 
     def sweep_only(self) -> None:
@@ -142,6 +151,15 @@ class GaussianChain(Chain):
         self.use(draw_exchanging, quadratic.sweep, quadratic.rescale, work)
         self._cycle(1, sweeps, 1.5 * costs.covariance + rounds * costs.exchange_round)
 
+    def with_collapsed(self, sweeps: int, batch: int) -> None:
+        """Use the collapsed moves that suit the prior's tails."""
+        if self.priors.heavy_tailed:
+            self.with_exchanges(
+                math.ceil(self.costs.covariance / self.costs.exchange_round), sweeps
+            )
+        else:
+            self.with_batches(batch, sweeps)
+
     def _cycle(self, joint: int, sweeps: int, joint_cost: float) -> None:
         cost = (joint_cost + sweeps * self.costs.sweep) / (joint + sweeps)
         self.plan, self.iteration = Plan(joint, sweeps, cost, batched=True), 0
@@ -166,10 +184,8 @@ class GaussianChain(Chain):
             return
         if is_gram:
             self.with_blocks(max(sweeps, int(heavy_tailed)))
-        elif not heavy_tailed:
-            size = min(math.ceil(costs.covariance / costs.batched_draw), LARGEST_BATCH)
-            self.with_batches(size, max(sweeps, 1))
         elif isinstance(self.work, Exchange):
             self._cycle(1, max(sweeps, 1), joint_cost)
         else:
-            self.with_exchanges(math.ceil(costs.covariance / costs.exchange_round), max(sweeps, 1))
+            batch = min(math.ceil(costs.covariance / costs.batched_draw), LARGEST_BATCH)
+            self.with_collapsed(max(sweeps, 1), batch)

@@ -15,12 +15,11 @@ from bayesreg.engines.gibbs.chain import Chain, Plan, Record
 from bayesreg.engines.gibbs.collapsed import BUFFERED_COLUMNS
 from bayesreg.engines.gibbs.columns import as_columns
 from bayesreg.engines.gibbs.hamiltonian import GAIN, STEP, TURN, Mass
-from bayesreg.engines.gibbs.noise import glide_and_scale_noise
 from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
 from bayesreg.engines.gibbs.proposals import choose_favourites
 from bayesreg.engines.gibbs.response import Point, Response
 from bayesreg.engines.gibbs.scales import ration_moves, scale_moves
-from bayesreg.engines.gibbs.state import SHAPE, SIGMA, Priors, compile_priors, initial_state
+from bayesreg.engines.gibbs.state import SHAPE, SIGMA, compile_priors, initial_state
 from bayesreg.model import Model
 from bayesreg.numerics.jit import call
 
@@ -91,7 +90,7 @@ class GeneralChain(Chain):
         if model.problem.fit_intercept:
             sigma, shape = np.exp(self.state.logs[[SIGMA, SHAPE]])
             self.state.theta[-1] = _starting_intercept(model, sigma, shape)
-        joint, work = _joint_step(model, self.priors, self.matrix)
+        joint, work = _joint_step(model, self.matrix)
         if isinstance(work, Mass):
             # One chain may meet a slope that the others have not reached yet, so they share these.
             work = work._replace(spreads=sampler.slider_spreads)
@@ -195,14 +194,11 @@ class GeneralChain(Chain):
         return Plan(glides, sweeps, rescale + (glides * joint + sweeps * sweep) / (glides + sweeps))
 
 
-def _joint_step(model: Model, priors: Priors, x: Matrix) -> tuple[Callable[..., None], Any]:
+def _joint_step(model: Model, x: Matrix) -> tuple[Callable[..., None], Any]:
     """Return the step that moves all the coefficients, and its working arrays."""
     if model.problem.is_sparse and not model.problem.is_tall:
         return coordinates.sweep_coefficients, np.empty(0)
-    mass = _allocate_mass(x)
-    if priors.learns_sigma and priors.learns_tau and priors.scales_with_tau and not len(mass.gram):
-        return glide_and_scale_noise, mass
-    return hamiltonian.glide.py_func, mass  # type: ignore[attr-defined]
+    return hamiltonian.glide, _allocate_mass(x)
 
 
 def _allocate_point(n: int) -> Point:

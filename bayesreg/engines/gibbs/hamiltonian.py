@@ -54,7 +54,6 @@ class Mass(NamedTuple):
     spreads: Floats
 
 
-@kernel
 def glide(
     rng: Generator, data: Response, priors: Priors, state: State, mass: Mass, turn: int
 ) -> None:

@@ -53,9 +53,10 @@ def make_sampler(model: Model) -> Sampler:
         from bayesreg.engines.gibbs.gaussian import GaussianSampler
 
         return GaussianSampler(model)
+    from bayesreg.engines.gibbs.augmented import AugmentedSampler, can_augment
     from bayesreg.engines.gibbs.general import GeneralSampler
 
-    return GeneralSampler(model)
+    return AugmentedSampler(model) if can_augment(model) else GeneralSampler(model)
 
 
 def sample(model: Model, settings: Settings) -> Posterior:

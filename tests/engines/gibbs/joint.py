@@ -15,6 +15,7 @@ from scipy import sparse, stats
 import bayesreg as br
 from bayesreg.data.intake import read_dataset
 from bayesreg.engines.gibbs import coordinates, quadratic, response
+from bayesreg.engines.gibbs.augmented import AugmentedSampler
 from bayesreg.engines.gibbs.chain import Plan, Record
 from bayesreg.engines.gibbs.exchange import learn_chances
 from bayesreg.engines.gibbs.schedule import make_sampler
@@ -68,7 +69,7 @@ def z_scores(case, replicates=2500, corrupt=None):
     specification = Specification(PRIORS[case.prior], likelihood, None, False, False)
     matrix = sparse.csc_array(x) if case.design == "sparse" else x
     model = specification.bind(read_dataset(matrix, np.arange(len(x)) % 2.0))
-    chain = make_sampler(model).chain(rng)
+    chain = (AugmentedSampler if case.step == "borrow" else make_sampler)(model).chain(rng)
     _isolate(chain, case.step)
     if likelihood.quadratic:
         chain.priors = chain.priors._replace(noise_floor=NOISE_FLOOR)
@@ -114,6 +115,10 @@ def _isolate(chain, step):
     chain.state.wide_tau[:2] = 5.0 * chain.priors.heavy_tailed
     if step == "glide":
         chain.work.spreads[0] = 1.0
+    if step == "borrow":
+        chain.plan = Plan(0, 1, 1.0)
+        chain.use(chain.joint, stand_still, stand_still, chain.work)
+        return
     if step in ("batch", "exchange"):
         chain.with_batches(3, 0) if step == "batch" else chain.with_exchanges(4, 0)
         if step == "exchange":

@@ -9,6 +9,7 @@ from scipy import sparse, special, stats
 import bayesreg as br
 from bayesreg.diagnostics import diagnose
 from bayesreg.engines import exact, gibbs
+from bayesreg.engines.gibbs import augmented
 from bayesreg.settings import Settings
 
 
@@ -150,3 +151,24 @@ def test_separated_classes_converge_by_default(prior):
     x, _ = data(40, 3)
     fit = br.BayesianClassifier(prior, random_state=0).fit(x, x[:, 0] > 0)
     assert 1 < fit.coef_.ravel()[0] < 50
+
+
+@pytest.mark.parametrize(
+    ("prior", "likelihood"), [("lasso", "student_t"), ("horseshoe", "logistic")]
+)
+def test_latent_weights_keep_the_posterior_with_free_columns(prior, likelihood, monkeypatch):
+    x, y = data(14, 16)
+    y = y if likelihood == "student_t" else 1.0 * (y > 3)
+    weights = 1.0 + (np.arange(14) % 3 == 0)
+    if likelihood == "student_t":
+        model = br.BayesianRegressor(br.Laplace(tau=br.HalfNormal(0.3)), likelihood=likelihood)
+        weights /= 1.4
+    else:
+        model = br.BayesianClassifier(prior)
+    factor = np.append([1, 0], np.linspace(0.5, 2, 14))
+    model.set_params(penalty_factor=factor, random_state=0, n_jobs=1)
+    plain = model.fit(x, y, weights, offset=x[:, 2]).result_
+    monkeypatch.setattr(augmented, "LEAST_SIZE", 0)
+    assert augmented.can_augment(plain.model)
+    borrowing = gibbs.sample(plain.model, Settings(seed=1, draws=1500, n_jobs=1))
+    assert_same_posterior(plain.estimate, borrowing)

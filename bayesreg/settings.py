@@ -32,6 +32,10 @@ class Settings:
         for name, least in (("draws", 1), ("tune", 0), ("max_iter", 1)):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), least)
+        if self.engine == "pymc" and self.tune == 0:
+            raise ValueError(
+                "NUTS must tune its step size, so tune cannot be 0 with engine='pymc'."
+            )
         if self.n_jobs == 0 or not isinstance(self.n_jobs, int | np.integer | None):
             raise ValueError(f"n_jobs must be None or a non-zero integer, not {self.n_jobs!r}.")
 

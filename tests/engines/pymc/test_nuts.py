@@ -135,3 +135,8 @@ def test_ctrl_c_raises_and_stops_the_chains(monkeypatch, ctrl_c_raises):
     with pytest.raises(KeyboardInterrupt):
         sample("flat", *collinear(30, 2), draws=50_000)
     assert next(calls) < 50_000
+
+
+def test_no_tuning_is_refused_before_nutpie_panics():
+    with pytest.raises(ValueError, match="tune cannot be 0"):
+        br.BayesianRegressor(engine="pymc", tune=0).fit(*collinear(30, 2))

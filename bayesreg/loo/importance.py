@@ -24,6 +24,9 @@ SMOOTHED_ROWS = 1000
 """At least this many rows are smoothed: those whose weights are the most uneven."""
 EVEN_WEIGHTS = 0.8
 """Weights whose effective size is above this share of the draws need no smoothing."""
+HIGH_LEVERAGE = 0.85
+"""In a normal model, k is the row's leverage. Above this, a run often misses the tail that would
+show it, so the leverage stands in for a lower estimate."""
 _FIRST_PASS_FLOATS = 2**21
 _FIRST_PASS_DRAWS = 200
 
@@ -104,9 +107,11 @@ def _score(fit: Fit, rows: Rows, draws: Draws, efficiency: float | None) -> Floa
         log_density = np.maximum(log_densities(likelihood, y, eta, draws), -1e300)
         log_ratios, pareto_k = -share[part, None] * log_density, np.full(len(y), np.nan)
         if efficiency is not None:
+            leverage = _leverage(eta, log_ratios)
             # ArviZ cannot fit a tail to weights that are all the same.
             for i in np.flatnonzero(np.ptp(log_ratios, axis=1) > 1e-10):
                 log_ratios[i], pareto_k[i] = _smooth(log_ratios[i], efficiency)
+            pareto_k = np.where(leverage > HIGH_LEVERAGE, np.fmax(pareto_k, leverage), pareto_k)
         joint = log_mean_exp(log_ratios + log_density)
         elpd, weights = joint - normalise(log_ratios), log_ratios
         predictions = weighted_predictions(likelihood, y, eta, draws, weights)
@@ -115,6 +120,16 @@ def _score(fit: Fit, rows: Rows, draws: Draws, efficiency: float | None) -> Floa
 
     threads = fit.settings.threads if efficiency is None else 1
     return map_blocks(block, rows.x, rows.offset, draws, threads, "Leaving one out")
+
+
+def _leverage(eta: Floats, log_ratios: Floats) -> Floats:
+    """Return each row's share of what is known of its η: its curvature times η's variance."""
+    with np.errstate(all="ignore"):
+        z = (eta - eta.mean(axis=1, keepdims=True)) / eta.std(axis=1, keepdims=True)
+        # The part of z² that is uncorrelated with 1 and z picks out the quadratic term.
+        bend = z * z - 1
+        bend -= z * np.mean(bend * z, axis=1, keepdims=True)
+        return 2 * np.einsum("is,is->i", bend, log_ratios) / np.einsum("is,is->i", bend, bend)
 
 
 def _smooth(raw: Floats, efficiency: float) -> tuple[Floats, float]:

@@ -74,7 +74,7 @@ def test_the_closed_form_matches_refitting(p, options, weights):
 @pytest.mark.parametrize("likelihood", ["gaussian", "poisson"])
 def test_an_influential_row_is_refitted(likelihood):
     X, y = simulate(likelihood, n=40)
-    X[0, 2], y[0] = 12.0, 9.0
+    X[0, 2], y[0] = 25.0, 9.0
     fit = estimator(likelihood, "lasso", draws=1000).fit(X, y)
     plain, found = fit.loo(refit=False), fit.loo()
     assert plain.warning
@@ -84,7 +84,21 @@ def test_an_influential_row_is_refitted(likelihood):
     elpd, error = brute_force(fit.result_, 0)[:2]
     # The refit has a tenth of the draws.
     assert found.elpd_i[0] == pytest.approx(elpd, abs=4 * error * np.sqrt(11))
-    assert plain.elpd_i[0] > elpd
+    refitted = (found.elpd_i != plain.elpd_i).values
+    assert np.array_equal(refitted, plain.pareto_k > plain.good_k)
+
+
+def test_leverage_is_the_diagonal_of_the_hat_matrix():
+    X, y = simulate(n=12)
+    X[0, 2] = 25.0
+    fit = estimator(prior="flat", sigma=1.0, draws=1000).fit(X, y)
+    A = np.column_stack([np.ones(12), X])
+    hat = np.diag(A @ np.linalg.pinv(A))
+    draws = fit.result_.draws("The test")
+    eta = X @ draws.beta.T + draws.intercept
+    found = importance._leverage(eta, 0.5 * (y[:, None] - eta) ** 2)
+    assert found == pytest.approx(hat, rel=4 * np.sqrt(2 / eta.shape[1]))
+    assert fit.loo().pareto_k[0] >= found[0] - 1e-9 > 0.85
 
 
 def test_wide_data_are_cross_validated_in_the_same_groups():

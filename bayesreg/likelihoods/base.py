@@ -60,6 +60,8 @@ class Likelihood(BaseEstimator):
     quadratic: ClassVar[bool] = False
     """Whether the log-likelihood is −RSS / 2σ², so that a summary can replace the rows."""
     convex: ClassVar[bool] = True
+    has_latent_weights: ClassVar[bool] = False
+    """Whether it is a scale mixture of normals, and supplies `draw_latent_weights`."""
     pseudo_sigma: ClassVar[float] = 1.0
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     """The smallest and largest y. A row at either end is fitted best by an infinite η."""
@@ -100,14 +102,10 @@ class Likelihood(BaseEstimator):
         """Draw a response for each η."""
         raise NotImplementedError
 
-    def has_latent_weights(self, weights: Floats) -> bool:
-        """Say whether `draw_latent_weights` serves rows of these frequencies."""
-        return False
-
     def draw_latent_weights(
         self, rng: Generator, y: Floats, weights: Floats, eta: Floats, sigma: float, shape: float
-    ) -> tuple[Floats, Floats]:
-        """Draw (ω, z), given which the likelihood of η is ∝ exp(−Σ ω(z − η)² / 2σ²)."""
+    ) -> Floats:
+        """Draw ω, given which the likelihood of η is ∝ exp(−Σ ω(y − η)² / 2σ²)."""
         raise NotImplementedError
 
     def pymc_distribution(self, eta: Tensor, sigma: Tensor, shape: Tensor) -> Tensor:

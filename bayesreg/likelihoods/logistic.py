@@ -9,7 +9,6 @@ from scipy import special
 from bayesreg.arrays import Floats, Tensor
 from bayesreg.likelihoods.base import Likelihood, LikelihoodKernels, no_normaliser
 from bayesreg.numerics.jit import kernel
-from bayesreg.numerics.polya_gamma import fill_polya_gamma
 from bayesreg.numerics.special import exp, weighted_sum_log1p
 
 
@@ -61,17 +60,6 @@ class Logistic(Likelihood):
 
     def draw(self, rng: Generator, eta: Floats, sigma: Any, shape: Any) -> Floats:
         return (rng.logistic(size=eta.shape) < eta).astype(float)
-
-    def has_latent_weights(self, weights: Floats) -> bool:
-        # The exact sampler adds up one variate for each observation.
-        return bool(np.all(weights == np.round(weights)) and weights.mean() <= 100)
-
-    def draw_latent_weights(
-        self, rng: Generator, y: Floats, weights: Floats, eta: Floats, sigma: float, shape: float
-    ) -> tuple[Floats, Floats]:
-        latent = np.empty(len(y))
-        fill_polya_gamma(rng, weights, eta, latent)
-        return latent, weights * (y - 0.5) / latent
 
     def pymc_distribution(self, eta: Tensor, sigma: Tensor, shape: Tensor) -> Tensor:
         import pymc as pm

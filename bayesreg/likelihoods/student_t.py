@@ -49,6 +49,7 @@ class StudentT(Likelihood):
     kernels = LikelihoodKernels(_evaluate, _normaliser)
     has_noise = True
     convex = False
+    has_latent_weights = True
     shape_name = "nu"
     # Below 1, a modest share of tied responses would make the posterior of σ improper.
     shape_prior = TruncatedGamma(2.0, 0.1, lower=1.0)
@@ -66,13 +67,10 @@ class StudentT(Likelihood):
     def draw(self, rng: Generator, eta: Floats, sigma: Any, shape: Any) -> Floats:
         return eta + sigma * rng.standard_t(shape, eta.shape)
 
-    def has_latent_weights(self, weights: Floats) -> bool:
-        return True
-
     def draw_latent_weights(
         self, rng: Generator, y: Floats, weights: Floats, eta: Floats, sigma: float, shape: float
-    ) -> tuple[Floats, Floats]:
-        return rng.gamma(weights * (shape + 1) / 2, 2 / (shape + ((y - eta) / sigma) ** 2)), y
+    ) -> Floats:
+        return rng.gamma(weights * (shape + 1) / 2, 2 / (shape + ((y - eta) / sigma) ** 2))
 
     def pymc_distribution(self, eta: Tensor, sigma: Tensor, shape: Tensor) -> Tensor:
         import pymc as pm

@@ -8,6 +8,11 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+type Address = Any
+"""A pointer made by `address`."""
 
 VECTOR = types.float64[::1]
 GENERATOR = numba.typeof(np.random.default_rng(0))
@@ -63,6 +68,32 @@ def pointer(function: Callable[..., Any], signature: Any) -> Any:
         return numba.cfunc(signature, cache=True, **options)(function)
     except RuntimeError:
         return numba.cfunc(signature, **options)(function)
+
+
+@intrinsic
+def address(typing: Any, value: Any) -> Any:
+    """Put a value on the caller's stack, and return a pointer that `behind` can read.
+
+    Numba passes a tuple field by field. For a chain's hundreds of fields, that takes a quarter of
+    a small model's time.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        slot = cgutils.alloca_once(builder, context.get_data_type(value))
+        context.pack_value(builder, value, values[0], slot)
+        return slot
+
+    return types.CPointer(value)(value), generate
+
+
+@intrinsic
+def behind(typing: Any, reference: Any) -> Any:
+    """Return the value at an `address`. Only for kernels, which count no references."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.unpack_value(builder, reference.dtype, values[0])
+
+    return reference.dtype(reference), generate
 
 
 _RECORD_TYPES: dict[type, Any] = {}

@@ -1,9 +1,11 @@
-"""Lending a wide non-Gaussian model the Gaussian moves that integrate out all coefficients.
+"""Lending a wide Student-t model the Gaussian moves that integrate out all coefficients.
 
-Given a latent weight for each row, some likelihoods are weighted least squares. Moves made on that
+Given a latent weight for each row, the likelihood is weighted least squares. Moves made on that
 problem cross the funnel at small σ, and pass between the modes of a heavy-tailed prior, where moves
-that hold the other coefficients cannot. They alternate with the likelihood's own moves, which are
-the better ones on nearly separated classes.
+that hold the other coefficients cannot. They alternate with the likelihood's own moves.
+
+Pólya-Gamma weights would do the same for a logistic model. But wide classes are separable, and such
+weights pin η so tightly that the plain moves are faster.
 """
 
 import math
@@ -14,7 +16,7 @@ from scipy import linalg
 
 from bayesreg.data.squares import Squares
 from bayesreg.engines.gibbs import response
-from bayesreg.engines.gibbs.chain import Record
+from bayesreg.engines.gibbs.chain import Plan, Record
 from bayesreg.engines.gibbs.forms import row_form
 from bayesreg.engines.gibbs.gaussian import GaussianChain, GaussianTarget
 from bayesreg.engines.gibbs.general import GeneralChain, GeneralSampler
@@ -30,7 +32,7 @@ def can_augment(model: Model) -> bool:
     """Say whether the likelihood has latent weights, and the design is wide enough to need them."""
     problem, n, p = model.problem, model.problem.source.shape[0], len(model.context.factor)
     wide = p >= n and n * p >= LEAST_SIZE and not problem.is_sparse
-    return wide and model.likelihood.has_latent_weights(problem.rows.w)
+    return wide and model.likelihood.has_latent_weights
 
 
 class AugmentedSampler(GeneralSampler):
@@ -67,17 +69,17 @@ class AugmentedChain(GeneralChain):
     def tune(self, slowness: float | None = None) -> None:
         super().tune(slowness)
         self.gaussian.tune()
-        self.plan = self.plan._replace(cost=self.plan.cost + 2 * self.gaussian.plan.cost + 2e5)
+        self.plan = Plan(1, 1, self.plan.cost + 2 * self.gaussian.plan.cost + 2e5)
 
     def borrow_gaussian_moves(self, adapting: bool) -> None:
         """Draw the latent weights, make the Gaussian moves, and then draw the free coefficients."""
         state, inner, p = self.state, self.gaussian, len(self.state.v)
         data, (sigma, shape) = self.data, np.exp(state.logs[[SIGMA, SHAPE]])
-        weights, working = self.likelihood.draw_latent_weights(
+        weights = self.likelihood.draw_latent_weights(
             self.rng, data.y, data.weights, data.current.eta, sigma, shape
         )
         roots = np.sqrt(weights)
-        columns, target = inner.data.columns.dense, roots * (working - data.offset)
+        columns, target = inner.data.columns.dense, roots * (data.y - data.offset)
         basis, triangle = np.linalg.qr(self.matrix[:, p:] * roots[:, None])
         np.multiply(self.matrix[:, :p].T, roots, out=columns)
         coupling, explained = columns @ basis, target @ basis

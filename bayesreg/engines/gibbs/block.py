@@ -5,11 +5,14 @@ import math
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
-from bayesreg.engines.gibbs.quadratic import Quadratic, restart_residual
-from bayesreg.engines.gibbs.state import SIGMA, Priors, State
-from bayesreg.numerics.jit import kernel
-from bayesreg.numerics.lapack import assign, cholesky, solve_lower, solve_upper
+from bayesreg.engines.gibbs.quadratic import restart_residual
+from bayesreg.engines.gibbs.state import SIGMA
+from bayesreg.numerics.jit import Address, behind, kernel
+from bayesreg.numerics.lapack import add_multiple, assign, cholesky, solve_lower, solve_upper
 from bayesreg.numerics.random import normal
+
+OVERRELAXATION = 0.3
+"""How far a draw leans away from the last, which offsets the memory that v keeps of it."""
 
 
 @kernel
@@ -22,17 +25,18 @@ def factor_precision(gram: Floats, v: Floats, lower: Floats) -> bool:
     return cholesky(lower)
 
 
-def draw_block(
-    rng: Generator, data: Quadratic, priors: Priors, state: State, lower: Floats, turn: int
-) -> None:
-    """Draw θ ~ N(A⁻¹Xᵀy, σ²A⁻¹), where A = G + diag(1/v)."""
+def draw_block(rng: Generator, chain: Address, lower: Floats, turn: int) -> None:
+    """Update θ, whose conditional is N(A⁻¹Xᵀy, σ²A⁻¹), where A = G + diag(1/v)."""
+    data, _, state = behind(chain)
     # Failure depends on v alone, so standing still keeps the posterior.
     if not factor_precision(data.columns.dense, state.v, lower):
         return
-    theta, sigma = state.theta, math.exp(state.logs[SIGMA])
-    assign(1.0, data.zero_residual, theta)
+    theta, old, sigma = state.theta, state.scratch[0], math.exp(state.logs[SIGMA])
+    assign(1.0, theta, old)
+    assign(1.0 + OVERRELAXATION, data.zero_residual, theta)
     solve_lower(lower, theta)
     for j in range(len(theta)):
-        theta[j] += sigma * normal(rng)
+        theta[j] += math.sqrt(1.0 - OVERRELAXATION**2) * sigma * normal(rng)
     solve_upper(lower, theta)
+    add_multiple(-OVERRELAXATION, old, theta)
     restart_residual(data, state)

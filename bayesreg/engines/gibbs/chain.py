@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.state import Priors, State
-from bayesreg.numerics.jit import kernel, numba_type, pointer
+from bayesreg.numerics.jit import GENERATOR, address, kernel, numba_type, pointer
 from bayesreg.numerics.lapack import assign
 
 
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """The three compiled steps of a cycle."""
+    """The three compiled steps of a cycle. Each takes the `address` of (data, priors, state)."""
 
     joint: Any
     sweep: Any
@@ -70,12 +70,12 @@ class Chain(ABC):
     ) -> None:
         """Compile the steps for this chain's types, or load them from the cache."""
         self.joint, self.work = joint, work
-        *common, work = map(numba_type, (self.rng, self.data, self.priors, self.state, work))
-        self._steps, self._run = _compile(joint, sweep, rescale, tuple(common), work)
+        parts = tuple(map(numba_type, (self.data, self.priors, self.state)))
+        self._steps, self._run = _compile(joint, sweep, rescale, parts, numba_type(work))
 
     def advance(self, count: int, record: Record, done: int = 0, adapting: bool = False) -> None:
         """Run `count` iterations, after the `done` that the record has had."""
-        arguments = self.rng, self.data, self.priors, self.state, self.work, self.plan, record
+        arguments = self.rng, (self.data, self.priors, self.state), self.work, self.plan, record
         self._run(self._steps, *arguments, self.iteration, done, count, adapting)
         self.iteration += count
 
@@ -88,7 +88,9 @@ class Chain(ABC):
 
 
 @functools.cache
-def _compile(joint: Any, sweep: Any, rescale: Any, common: Any, work: Any) -> tuple[Steps, Any]:
+def _compile(joint: Any, sweep: Any, rescale: Any, parts: Any, work: Any) -> tuple[Steps, Any]:
+    parts = types.Tuple(parts)
+    common = GENERATOR, types.CPointer(parts)
     steps = Steps(
         pointer(joint, types.void(*common, work, types.intp)),
         pointer(sweep, types.void(*common, types.intp)),
@@ -97,16 +99,15 @@ def _compile(joint: Any, sweep: Any, rescale: Any, common: Any, work: Any) -> tu
     empty = np.empty((1, 1))
     plan, record = numba.typeof(Plan(0, 0, 0.0)), numba.typeof(Record(empty, empty, 1))
     counters = types.intp, types.intp, types.intp, types.boolean
-    return steps, _run.compile((numba.typeof(steps), *common, work, plan, record, *counters))  # type: ignore[attr-defined]
+    signature = numba.typeof(steps), GENERATOR, parts, work, plan, record, *counters
+    return steps, _run.compile(signature)  # type: ignore[attr-defined]
 
 
 @kernel
 def _run(
     steps: Steps,
     rng: Generator,
-    data: Any,
-    priors: Priors,
-    state: State,
+    parts: tuple[Any, Priors, State],
     work: Any,
     plan: Plan,
     record: Record,
@@ -115,15 +116,15 @@ def _run(
     count: int,
     adapting: bool,
 ) -> None:
-    cycle = plan.joint + plan.sweeps
+    chain, state, cycle = address(parts), parts[2], plan.joint + plan.sweeps
     turn, (row, waited) = first % cycle, divmod(done, record.thin)
     for i in range(count):
         if turn < plan.joint:
-            steps.joint(rng, data, priors, state, work, turn)
+            steps.joint(rng, chain, work, turn)
         else:
-            steps.sweep(rng, data, priors, state, first + i)
+            steps.sweep(rng, chain, first + i)
         if turn >= plan.joint - 1 or not plan.batched:
-            steps.rescale(rng, data, priors, state, adapting)
+            steps.rescale(rng, chain, adapting)
         turn, waited = turn + 1 if turn + 1 < cycle else 0, waited + 1
         if waited == record.thin:
             assign(1.0, state.theta, record.thetas[row])

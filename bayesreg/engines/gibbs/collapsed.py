@@ -19,7 +19,7 @@ from bayesreg.engines.gibbs.quadratic import Quadratic, restart_residual
 from bayesreg.engines.gibbs.state import SIGMA, TAU, Priors, State
 from bayesreg.hyperpriors import log_hyperprior
 from bayesreg.numerics import lapack
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import Address, behind, kernel
 from bayesreg.numerics.random import normal
 
 BUFFERED_COLUMNS = 128
@@ -57,10 +57,9 @@ def allocate_batch(n: int, p: int, size: int) -> Batch:
     return Batch(*map(np.zeros, shapes))
 
 
-def draw_collapsed(
-    rng: Generator, data: Quadratic, priors: Priors, state: State, batch: Batch, turn: int
-) -> None:
+def draw_collapsed(rng: Generator, chain: Address, batch: Batch, turn: int) -> None:
     """Hand out the draws of a batch, one on each turn."""
+    data, priors, state = behind(chain)
     if turn == 0:
         row_covariance(data.columns.dense, state.v, batch.buffer, batch.covariance)
         fill_batch(rng, data, priors, state, batch)

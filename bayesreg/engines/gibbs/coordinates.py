@@ -12,29 +12,37 @@ from numpy.random import Generator
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.columns import add_column, column_dot
 from bayesreg.engines.gibbs.pairs import holds_signal, some_pairs
-from bayesreg.engines.gibbs.proposals import accepts_variance, note_promise, widen_offer
+from bayesreg.engines.gibbs.proposals import (
+    accepts_variance,
+    faint_ones_rest,
+    is_faint,
+    note_promise,
+    reach,
+    widen_offer,
+)
 from bayesreg.engines.gibbs.response import Response, adopt_trial, evaluate, locate
-from bayesreg.engines.gibbs.state import SHAPE, SIGMA, TAU, Priors, State
-from bayesreg.numerics.jit import kernel
+from bayesreg.engines.gibbs.state import SHAPE, SIGMA, TAU, State
+from bayesreg.numerics.jit import Address, behind, kernel
 from bayesreg.numerics.lapack import assign, dot
 from bayesreg.numerics.random import normal
 
-FAINT = 0.05
-"""Below this information · v, a coefficient barely touches the likelihood."""
 GROUP = 0.25
 """Faint coefficients are redrawn from their prior together, up to this total."""
 
 
-def sweep(rng: Generator, data: Response, priors: Priors, state: State, iteration: int) -> None:
+def sweep(rng: Generator, chain: Address, iteration: int) -> None:
     """Update each penalised (vⱼ, θⱼ)."""
+    data, priors, state = behind(chain)
     proposals, first, load = state.scratch[0], 0, 0.0
     priors.draw(rng, math.exp(state.logs[TAU]), priors.parameters, proposals)
+    resting = faint_ones_rest(rng, priors)
     for j in range(len(proposals)):
-        # Exchanging v with its proposal leaves this unchanged, so it may decide which move to use.
-        reach = state.information[j] * max(state.v[j], proposals[j])
-        state.follows[j] = reach < FAINT and not (state.wide_tau[j] or data.columns.is_sparse)
+        faint = is_faint(state, j)
+        if faint and resting:
+            continue
+        state.follows[j] = faint and not data.columns.is_sparse
         if state.follows[j]:
-            load += reach
+            load += reach(state, j)
         else:
             tilt = widen_offer(rng, priors, state, j) if state.wide_tau[j] else 0.0
             note_promise(state, j, _update(rng, data, state, j, proposals[j], tilt))
@@ -50,10 +58,9 @@ def sweep(rng: Generator, data: Response, priors: Priors, state: State, iteratio
             _swap(rng, data, state, left[k], right[k], math.copysign(1.0, products[k]))
 
 
-def sweep_coefficients(
-    rng: Generator, data: Response, priors: Priors, state: State, work: Floats, turn: int
-) -> None:
+def sweep_coefficients(rng: Generator, chain: Address, work: Floats, turn: int) -> None:
     """Update every θⱼ with the variances held, where a joint move would be too large."""
+    data, _, state = behind(chain)
     for j in range(len(state.theta)):
         _update(rng, data, state, j, state.v[j] if j < len(state.v) else math.inf, 0.0)
     locate(data, state, state.theta, data.current)

@@ -27,7 +27,7 @@ from bayesreg.engines.gibbs.quadratic import Quadratic
 from bayesreg.engines.gibbs.scales import apply_move, log_scale_prior, mark_followers, scale_move
 from bayesreg.engines.gibbs.state import SIGMA, TAU, Priors, State
 from bayesreg.numerics import lapack
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import Address, behind, kernel
 
 ACTIVE = 3.0
 """The value of information · v above which a column is active."""
@@ -84,10 +84,9 @@ def learn_chances(work: Exchange, visits: Floats) -> None:
     work.cumulative[-1] = 1.0
 
 
-def draw_exchanging(
-    rng: Generator, data: Quadratic, priors: Priors, state: State, work: Exchange, turn: int
-) -> None:
+def draw_exchanging(rng: Generator, chain: Address, work: Exchange, turn: int) -> None:
     """Move τ with the nulls, exchange columns, and then draw (τ, σ, θ)."""
+    data, priors, state = behind(chain)
     x, batch, before = data.columns.dense, work.batch, state.scratch[1]
     _rescale_nulls(rng, data, priors, state, work)
     lapack.assign(1.0, state.v, before)

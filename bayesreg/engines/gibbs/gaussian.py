@@ -168,7 +168,8 @@ class GaussianChain(Chain):
         """Give joint draws a share of the work that grows with how slowly the chain mixes."""
         choose_favourites(self.priors, self.state)
         if slowness is not None:
-            ration_moves(self.state, self.data.dof > 5 * self.costs.p)
+            is_tall = self.data.dof > 5 * self.costs.p
+            ration_moves(self.state, noise_can_wait=is_tall and self.priors.heavy_tailed)
         if isinstance(self.work, Exchange):
             # The chains share what they have seen, since each may have met only some of the modes.
             learn_chances(self.work, np.sum(self.everyones_visits, axis=0))

@@ -16,7 +16,7 @@ from bayesreg.engines.gibbs.collapsed import BUFFERED_COLUMNS
 from bayesreg.engines.gibbs.columns import as_columns
 from bayesreg.engines.gibbs.hamiltonian import GAIN, STEP, TURN, Mass
 from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
-from bayesreg.engines.gibbs.proposals import choose_favourites
+from bayesreg.engines.gibbs.proposals import FAINT, choose_favourites
 from bayesreg.engines.gibbs.response import Point, Response
 from bayesreg.engines.gibbs.scales import ration_moves, scale_moves
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, compile_priors, initial_state
@@ -116,7 +116,7 @@ class GeneralChain(Chain):
             self._set_curvature(self._curvature_here())
         choose_favourites(self.priors, self.state)
         if slowness is not None:
-            ration_moves(self.state, self.matrix.shape[0] > 5 * self.matrix.shape[1])
+            ration_moves(self.state, noise_can_wait=self.matrix.shape[0] > 5 * self.matrix.shape[1])
         self.plan, self.iteration = self._choose_plan(), 0
 
     def _curvature_here(self) -> Floats:
@@ -181,7 +181,10 @@ class GeneralChain(Chain):
         stored = 6 * x.nnz if sparse.issparse(x) else x.size
         likelihood = 12 * n
         rescale = 2000 + 50 * size + 0.3 * stored + 3 * likelihood * len(self.state.moves)
-        sweep = 200 * size + (3 * stored if sparse.issparse(x) else size * likelihood)
+        reach = self.state.information[: len(self.state.v)] * self.state.v
+        # Faint coefficients share their likelihoods, and about as many again are offered a way out.
+        updates = min(size, 2 * np.count_nonzero(reach > FAINT) + 10)
+        sweep = 50 * size + (3 * stored if sparse.issparse(x) else updates * (150 + likelihood))
         if not isinstance(self.work, Mass):
             return Plan(1, 1, rescale + sweep)
         tuning, order = self.work.tuning, len(self.work.lower)
@@ -189,6 +192,9 @@ class GeneralChain(Chain):
         joint = 0.05 * order**2 * size + steps * (likelihood + stored)
         is_wide = not len(self.work.gram)
         sweeps = int(len(self.state.v) > 0 and (self.priors.heavy_tailed or is_wide))
+        if is_wide and self.priors.heavy_tailed:
+            # τ is then the slowest by far, and it waits for sweeps to switch columns on and off.
+            sweeps = math.ceil(5 * joint / (sweep + rescale))
         # A posterior that needs short steps is limited by them, and not by its variances.
         glides = 2 if steps > 1 and not is_wide else 1
         return Plan(glides, sweeps, rescale + (glides * joint + sweeps * sweep) / (glides + sweeps))

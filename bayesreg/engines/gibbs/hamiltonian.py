@@ -16,9 +16,9 @@ from bayesreg.engines.gibbs.block import factor_precision
 from bayesreg.engines.gibbs.columns import add_column, column_dot, column_dots, row_covariance
 from bayesreg.engines.gibbs.line import DONE, begin_slice, proceed
 from bayesreg.engines.gibbs.response import Point, Response, adopt_trial, evaluate, locate
-from bayesreg.engines.gibbs.state import SHAPE, SIGMA, Priors, State
+from bayesreg.engines.gibbs.state import SHAPE, SIGMA, State
 from bayesreg.numerics import lapack
-from bayesreg.numerics.jit import kernel
+from bayesreg.numerics.jit import Address, behind, kernel
 from bayesreg.numerics.random import normal
 
 ACCEPTANCE = 0.75
@@ -54,10 +54,9 @@ class Mass(NamedTuple):
     spreads: Floats
 
 
-def glide(
-    rng: Generator, data: Response, priors: Priors, state: State, mass: Mass, turn: int
-) -> None:
+def glide(rng: Generator, chain: Address, mass: Mass, turn: int) -> None:
     """Follow a trajectory, and accept its end on the change in energy."""
+    data, _, state = behind(chain)
     # Failure depends on v alone, so standing still keeps the posterior.
     if not factor_mass(data, state, mass):
         return

@@ -18,6 +18,10 @@ PROMISING = 2.5
 MOST_FAVOURED = 100
 WIDENED_SHARE = 0.4
 """The share of Gaussian sweeps that make them. Elsewhere the likelihood costs far more."""
+FAINT = 0.05
+"""Below this information · v, a coefficient barely touches the likelihood."""
+RESTING_SHARE = 0.75
+"""The share of sweeps that pass over the faint coefficients of a heavy-tailed prior."""
 
 
 def choose_favourites(priors: Priors, state: State) -> None:
@@ -27,6 +31,27 @@ def choose_favourites(priors: Priors, state: State) -> None:
     wide = 2 / np.sqrt(state.information[best])
     state.wide_tau[:] = 0.0
     state.wide_tau[best] = wide * (wide > 4 * math.exp(state.logs[TAU]))
+
+
+@inlined
+def faint_ones_rest(rng: Generator, priors: Priors) -> bool:
+    """Decide whether this sweep passes over faint coefficients, which mix fastest of all."""
+    return priors.heavy_tailed and rng.random() < RESTING_SHARE
+
+
+@inlined
+def reach(state: State, j: int) -> float:
+    """Return information · v for the larger of a column's variance and the one on offer.
+
+    Exchanging the two leaves this unchanged, so it may decide which move to make.
+    """
+    return state.information[j] * max(state.v[j], state.scratch[0, j])
+
+
+@inlined
+def is_faint(state: State, j: int) -> bool:
+    """Say whether a column barely touches the likelihood, whether or not it takes its offer."""
+    return reach(state, j) < FAINT and not state.wide_tau[j]
 
 
 @inlined

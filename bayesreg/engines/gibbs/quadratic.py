@@ -20,6 +20,8 @@ from bayesreg.engines.gibbs.pairs import Pairs, holds_signal, is_signal, some_pa
 from bayesreg.engines.gibbs.proposals import (
     WIDENED_SHARE,
     accepts_variance,
+    faint_ones_rest,
+    is_faint,
     note_promise,
     widen_offer,
 )
@@ -27,10 +29,11 @@ from bayesreg.engines.gibbs.scales import (
     apply_move,
     log_scale_prior,
     mark_followers,
+    most_follow,
     refresh_variances,
 )
 from bayesreg.engines.gibbs.state import SIGMA, TAU, THETA, Priors, State
-from bayesreg.numerics.jit import inlined, kernel
+from bayesreg.numerics.jit import Address, behind, inlined, kernel
 from bayesreg.numerics.lapack import add_multiple, assign, dot
 from bayesreg.numerics.random import normal
 
@@ -120,14 +123,18 @@ def _rss(data: Quadratic, state: State) -> float:
     return total
 
 
-def sweep(rng: Generator, data: Quadratic, priors: Priors, state: State, iteration: int) -> None:
+def sweep(rng: Generator, chain: Address, iteration: int) -> None:
     """Update each (vⱼ, θⱼ) in turn: vⱼ with θⱼ integrated out, and then θⱼ."""
+    data, priors, state = behind(chain)
     if iteration % RESTART_EVERY == 0:
         restart_residual(data, state)
     sigma, offers = math.exp(state.logs[SIGMA]), state.scratch[0]
     priors.draw(rng, math.exp(state.logs[TAU]), priors.parameters, offers)
     widening, per_sigma = priors.heavy_tailed and rng.random() < WIDENED_SHARE, 1.0 / sigma
+    resting = faint_ones_rest(rng, priors)
     for j in range(len(state.theta)):
+        if resting and is_faint(state, j):
+            continue
         information, old, tilt = state.information[j], state.theta[j], 0.0
         pull = (_gradient(data, j) + information * old) * per_sigma
         if widening:
@@ -188,8 +195,9 @@ def _update_pair(
     theta[i], theta[j] = new_i, new_j
 
 
-def rescale(rng: Generator, data: Quadratic, priors: Priors, state: State, adapting: bool) -> None:
+def rescale(rng: Generator, chain: Address, adapting: bool) -> None:
     """Make each scale move, and then refresh the variances."""
+    data, priors, state = behind(chain)
     rss = _rss(data, state)
     for k in range(len(state.moves)):
         if rng.random() > state.chances[k]:
@@ -219,11 +227,7 @@ def _aim(data: Quadratic, state: State) -> tuple[float, float]:
 
     Return the slope and the bend in RSS(θ + sb) = RSS(θ) − 2s · slope + s² · bend.
     """
-    direction, followers = data.direction, 0
-    for j in range(len(state.theta)):
-        followers += state.follows[j]
-    # When most follow, it is quicker to take the others away from the whole fit.
-    from_whole = 2 * followers > len(state.theta)
+    direction, from_whole = data.direction, most_follow(state)
     for i in range(len(direction)):
         direction[i] = data.zero_residual[i] - data.residual[i] if from_whole else 0.0
     for j in range(len(state.theta)):

@@ -13,10 +13,11 @@ from bayesreg.engines.gibbs.scales import (
     apply_move,
     log_scale_prior,
     mark_followers,
+    most_follow,
     refresh_variances,
 )
 from bayesreg.engines.gibbs.state import SHAPE, SIGMA, THETA, Priors, State
-from bayesreg.numerics.jit import inlined, kernel
+from bayesreg.numerics.jit import Address, behind, inlined, kernel
 from bayesreg.numerics.lapack import add_multiple, assign
 
 
@@ -86,8 +87,9 @@ def adopt_trial(data: Response) -> None:
         assign(1.0, data.trial[k], data.current[k])
 
 
-def rescale(rng: Generator, data: Response, priors: Priors, state: State, adapting: bool) -> None:
+def rescale(rng: Generator, chain: Address, adapting: bool) -> None:
     """Make each scale move, and then refresh the variances."""
+    data, priors, state = behind(chain)
     for k in range(len(state.moves)):
         if rng.random() > state.chances[k]:
             continue
@@ -112,10 +114,13 @@ def rescale(rng: Generator, data: Response, priors: Priors, state: State, adapti
 @inlined
 def _aim(data: Response, state: State) -> None:
     """Put the part of η that follows the move in the first scratch row."""
-    data.scratch[0, :] = 0.0
-    for j in range(len(state.v)):
-        if state.follows[j]:
-            add_column(data.columns, j, state.theta[j], data.scratch[0])
+    direction, from_whole = data.scratch[0], most_follow(state)
+    for i in range(len(direction)):
+        direction[i] = data.current.eta[i] - data.offset[i] if from_whole else 0.0
+    for j in range(len(state.theta)):
+        if (j < len(state.v) and state.follows[j]) != from_whole:
+            part = -state.theta[j] if from_whole else state.theta[j]
+            add_column(data.columns, j, part, direction)
 
 
 @inlined

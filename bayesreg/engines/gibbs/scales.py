@@ -39,7 +39,7 @@ def scale_moves(model: Model, priors: Priors) -> Floats:
     if priors.learns_tau:
         moves += [scale_move(tau=1, theta=1), scale_move(tau=1)]
         if priors.slab:
-            moves.append(scale_move(tau=1, keeps_local=True))
+            moves += [scale_move(tau=1, theta=power, keeps_local=True) for power in (0, 1)]
     if priors.learns_sigma and priors.tau_follows_sigma:
         powers = (0, 2) if priors.scales_with_tau else (0, 1, 2)
         moves += [scale_move(sigma=1, tau=1, theta=power) for power in powers]
@@ -55,27 +55,36 @@ def scale_moves(model: Model, priors: Priors) -> Floats:
     return np.reshape(moves, (-1, len(scale_move())))
 
 
-def ration_moves(state: State, noise_mixes_well: bool) -> None:
+def ration_moves(state: State, noise_can_wait: bool) -> None:
     """Make a move of τ less often if another takes much longer steps, and likewise for σ."""
     of_tau = (state.moves[:, TAU] != 0) & (state.moves[:, SIGMA] == 0)
     # A move that takes θ along costs about twice as much.
     progress = state.spreads[of_tau] ** 2 / (1 + state.moves[of_tau, THETA])
-    # With many columns the moves cost little next to a sweep, and none is worth skipping.
-    worth = (1 + len(state.v) / 32) * progress / progress.max(initial=0.0)
+    # With many columns the moves cost less next to a sweep, and fewer are worth skipping.
+    worth = min(1 + len(state.v) / 32, 3) * progress / progress.max(initial=0.0)
     state.chances[of_tau] = np.clip(worth, 0.1, 1.0)
     alone = np.count_nonzero(state.moves[:, SIGMA]) <= 1
-    state.chances[~of_tau] = 0.5 if noise_mixes_well and alone else 1.0
+    state.chances[~of_tau] = 0.5 if noise_can_wait and alone else 1.0
 
 
 @inlined
 def mark_followers(rng: Generator, priors: Priors, state: State, move: Floats) -> None:
     """Choose the coefficients that the move will rescale."""
-    if not priors.heavy_tailed or move[THETA] == 0.0:
+    if not priors.heavy_tailed or move[THETA] == 0.0 or move[KEEPS_LOCAL]:
         state.follows[:] = True
         return
     for j in range(len(state.v)):
         odds = state.information[j] * state.v[j] / SIGNAL
         state.follows[j] = rng.random() * (1.0 + odds) < 1.0
+
+
+@inlined
+def most_follow(state: State) -> bool:
+    """Say whether it is quicker to find the followers' fit by taking the others from the whole."""
+    followers = 0
+    for j in range(len(state.v)):
+        followers += state.follows[j]
+    return 2 * followers > len(state.theta)
 
 
 @inlined
@@ -108,7 +117,7 @@ def _log_variance_prior(
     v, odds, p = state.scratch[0], state.scratch[1], len(state.v)
     if move[KEEPS_LOCAL]:
         narrowing, total = math.exp(-2.0 * move[TAU] * t), 0.0
-        noise_precision = math.exp(-2.0 * (state.logs[SIGMA] + move[SIGMA] * t))
+        noise_precision = math.exp(2.0 * ((move[THETA] - move[SIGMA]) * t - state.logs[SIGMA]))
         for j in range(p):
             precision = noise_precision * _precision(priors, state.v[j], narrowing)
             total += log(precision) - precision * state.theta[j] ** 2
@@ -151,9 +160,10 @@ def apply_move(priors: Priors, state: State, move: Floats, t: float) -> None:
     for k in range(len(state.logs)):
         state.logs[k] += move[k] * t
     if move[KEEPS_LOCAL]:
-        narrowing = math.exp(-2.0 * move[TAU] * t)
+        narrowing, stretch = math.exp(-2.0 * move[TAU] * t), math.exp(move[THETA] * t)
         for j in range(len(state.v)):
             state.v[j] = 1.0 / _precision(priors, state.v[j], narrowing)
+            state.theta[j] *= stretch
         return
     held, followed = _variance_factors(move, t)
     stretch = math.sqrt(followed / held)

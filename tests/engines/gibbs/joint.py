@@ -57,13 +57,16 @@ class Case:
         return "-".join(vars(self).values())
 
 
-def stand_still(rng, data, priors, state, flag):
+def stand_still(rng, chain, flag):
     pass
 
 
 def z_scores(case, replicates=2500, corrupt=None):
     """Return each statistic's mean change in standard errors, and the share of states moved."""
     rng = np.random.default_rng(0)
+    # Only some sweeps make wider offers or visit faint columns, whose faults show only faintly.
+    effort = 4 if case.step == "sweep" else 1
+    replicates *= 16 if case.design == "faint" else effort
     x = _design(rng, case.design)
     likelihood = as_likelihood(case.likelihood)
     specification = Specification(PRIORS[case.prior], likelihood, None, False, False)
@@ -81,7 +84,7 @@ def z_scores(case, replicates=2500, corrupt=None):
     theta, _, logs = before
     y = likelihood.draw(rng, theta @ x.T, np.exp(logs[:, :1]), np.exp(logs[:, 2:]))
     after = [part.copy() for part in before]
-    state, cycles = chain.state, 3 * (chain.plan.joint + chain.plan.sweeps)
+    state, cycles = chain.state, 3 * effort * (chain.plan.joint + chain.plan.sweeps)
     record = Record(np.empty((1, x.shape[1])), np.empty((1, 3)), cycles)
     for r in range(replicates):
         state.theta[:], state.v[:], state.logs[:] = (part[r] for part in before)

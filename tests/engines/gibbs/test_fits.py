@@ -153,18 +153,11 @@ def test_separated_classes_converge_by_default(prior):
     assert 1 < fit.coef_.ravel()[0] < 50
 
 
-@pytest.mark.parametrize(
-    ("prior", "likelihood"), [("lasso", "student_t"), ("horseshoe", "logistic")]
-)
-def test_latent_weights_keep_the_posterior_with_free_columns(prior, likelihood, monkeypatch):
+@pytest.mark.parametrize("prior", [br.Laplace, br.Horseshoe])
+def test_latent_weights_keep_the_posterior_with_free_columns(prior, monkeypatch):
     x, y = data(14, 16)
-    y = y if likelihood == "student_t" else 1.0 * (y > 3)
-    weights = 1.0 + (np.arange(14) % 3 == 0)
-    if likelihood == "student_t":
-        model = br.BayesianRegressor(br.Laplace(tau=br.HalfNormal(0.3)), likelihood=likelihood)
-        weights /= 1.4
-    else:
-        model = br.BayesianClassifier(prior)
+    weights = (1.0 + (np.arange(14) % 3 == 0)) / 1.4
+    model = br.BayesianRegressor(prior(tau=br.HalfNormal(0.3)), likelihood="student_t")
     factor = np.append([1, 0], np.linspace(0.5, 2, 14))
     model.set_params(penalty_factor=factor, random_state=0, n_jobs=1)
     plain = model.fit(x, y, weights, offset=x[:, 2]).result_

@@ -38,7 +38,7 @@ samplers <- list(
     cbind(t(fit$beta), noise, as.vector(fit$tau2))
   },
   monomvn = function(draws, warm_up) {
-    sampler <- if (prior == "lasso") monomvn::blasso else monomvn::bhs
+    sampler <- switch(prior, lasso = monomvn::blasso, horseshoe = monomvn::bhs, ridge = monomvn::bridge)
     fit <- sampler(x, y, T = draws + warm_up, thin = 1, RJ = FALSE, verb = 0)
     cbind(fit$beta, fit$s2, fit$lambda2)[-seq_len(warm_up), ]
   }

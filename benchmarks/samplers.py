@@ -107,8 +107,9 @@ def ours(task: Task, seed: int) -> Run:
         )
 
     fit(10)
-    # Four chains of 1,000 draws is the shortest fit that the defaults make.
-    seconds, posterior = _long_enough(fit, task.seconds, 1000)
+    # Four chains of 1,000 draws is the shortest fit that the defaults make. Ridge is timed
+    # at that length, since its exact draws never need more.
+    seconds, posterior = _long_enough(fit, task.seconds * (task.prior != "ridge"), 1000)
     scales = [draws for name, draws in posterior.scalars.items() if name in SCALES]
     return Run.of(seconds, posterior.beta, *scales)
 
@@ -207,9 +208,9 @@ def peers(task: Task) -> dict[str, list[Sampler]]:
     in_r = {"bayesreg": ("default",)} if task.likelihood != "negative_binomial" else {}
     if task.likelihood == "gaussian":
         in_r["monomvn"] = ("default",)
-        in_r["LassoHiDFastGibbs"] = LASSO_HID_SETTINGS + LASSO_ONLY_SETTINGS * (
-            task.prior == "lasso"
-        )
+    if task.likelihood == "gaussian" and task.prior != "ridge":
+        extra = LASSO_ONLY_SETTINGS if task.prior == "lasso" else ()
+        in_r["LassoHiDFastGibbs"] = LASSO_HID_SETTINGS + extra
     for package, settings in in_r.items():
         samplers: list[Sampler] = [functools.partial(_in_r, package, each) for each in settings]
         found[f"R {package}"] = samplers * _r_has(package)

@@ -116,18 +116,17 @@ def _draw_sigma(rng: Generator, model: Model, ridge: Ridge, tau: Floats) -> Floa
 
 
 def _draw_beta(rng: Generator, ridge: Ridge, tau: Floats, sigma: Floats) -> Floats:
-    rank, size = ridge.right.shape
+    rank, size = len(ridge.singular_values), len(ridge.column_scales)
     precision = ridge.singular_values**2 + tau**-2
     noise = rng.standard_normal((len(tau), size))
     # The data see only some directions. The others keep their prior, N(0, σ²τ²).
-    seen = noise if rank == size else noise @ ridge.right.T
-    rotated = ridge.singular_values * ridge.projection / precision + sigma * seen / np.sqrt(
-        precision
-    )
+    seen = noise if rank == size else ridge.to_directions(noise)
+    mean = ridge.singular_values * ridge.projection / precision
+    rotated = mean + sigma * seen / np.sqrt(precision)
     if rank == size:
-        theta = rotated @ ridge.right
+        theta = ridge.to_columns(rotated)
     else:
-        theta = (rotated - sigma * tau * seen) @ ridge.right
+        theta = ridge.to_columns(rotated - sigma * tau * seen)
         noise *= sigma * tau
         theta += noise
     theta *= ridge.column_scales

@@ -35,13 +35,15 @@ class Ridge:
     ----------
     left : ndarray
         U. For a wide design its rows are the data's.
-    right : ndarray
-        Vᵀ, with a row for each singular value.
+    mixing, rows : ndarray
+        Vᵀ = mixing · rows, which has a row for each singular value. For a wide design, forming it
+        would cost more than the decomposition. `mixing` is None if `rows` is Vᵀ itself.
     """
 
     left: Floats
     singular_values: Floats
-    right: Floats
+    mixing: Floats | None
+    rows: Floats
     projection: Floats
     rest: float
     column_scales: Floats
@@ -54,11 +56,20 @@ class Ridge:
         """Decompose a model's data."""
         squares, free = profile_free(reduce_squares(model.problem), model.problem.penalised)
         scales = model.prior.column_scales(model.context)
-        left, values, right = _decompose(squares, scales)
+        left, values, mixing, rows = _decompose(squares, scales)
         projection = left.T @ squares.target
         rest = squares.rest + float(np.sum((squares.target - left @ projection) ** 2))
         means = working_means(model.problem)
-        return cls(left, values, right, projection, rest, scales, free, *means)
+        return cls(left, values, mixing, rows, projection, rest, scales, free, *means)
+
+    def to_directions(self, theta: Floats) -> Floats:
+        """Return θV: the last axis, from the columns to the singular directions."""
+        products = theta @ self.rows.T
+        return products if self.mixing is None else products @ self.mixing.T
+
+    def to_columns(self, amounts: Floats) -> Floats:
+        """Return amounts · Vᵀ: the last axis, from the singular directions to the columns."""
+        return (amounts if self.mixing is None else amounts @ self.mixing) @ self.rows
 
     def shrinkage(self, lam: Floats | float) -> Floats:
         """Return d² / (d² + λ), on a new last axis."""
@@ -72,24 +83,24 @@ class Ridge:
 
     def coefficients(self, shrinkage: Floats) -> tuple[Floats, Floats]:
         """Return the working (β, intercept) that shrink each direction by the given factors."""
-        theta = (shrinkage * self.projection / self.singular_values) @ self.right
+        theta = self.to_columns(shrinkage * self.projection / self.singular_values)
         beta = self.free.complete(theta * self.column_scales)
         return beta, self.response_mean - beta @ self.column_means
 
 
-def _decompose(squares: Squares, scales: Floats) -> tuple[Floats, Floats, Floats]:
+def _decompose(squares: Squares, scales: Floats) -> tuple[Floats, Floats, Floats | None, Floats]:
     """Return the thin SVD of root · diag(scales), less its null directions. Consumes the root."""
     root = squares.root
     root *= scales
     if not root.size:
-        return np.empty((len(root), 0)), np.empty(0), np.empty((0, root.shape[1]))
+        return np.empty((len(root), 0)), np.empty(0), None, np.empty((0, root.shape[1]))
     if root.shape[1] > len(root) and (found := _decompose_wide(root)):
         return found
     left, values, right = _graded_svd(root)
     # A direction is null if it vanishes next to the columns that make it up, whatever their units.
     reach = np.abs(right) @ np.sqrt(np.einsum("ij,ij->j", root, root))
     real = values > 8 * np.finfo(float).eps * max(root.shape) * reach
-    return left[:, real], values[real], right[real]
+    return left[:, real], values[real], None, right[real]
 
 
 def _graded_svd(root: Floats) -> tuple[Floats, Floats, Floats]:
@@ -104,7 +115,7 @@ def _graded_svd(root: Floats) -> tuple[Floats, Floats, Floats]:
     return (right, values, left.T) if wide else (left, values, right.T)
 
 
-def _decompose_wide(root: Floats) -> tuple[Floats, Floats, Floats] | None:
+def _decompose_wide(root: Floats) -> tuple[Floats, Floats, Floats, Floats] | None:
     """Decompose through RRᵀ, which is several times faster, if that loses nothing."""
     eigenvalues, left = linalg.eigh(root @ root.T, driver="evd", check_finite=False)
     real = eigenvalues > LEAST_EIGENVALUE * eigenvalues[-1]
@@ -112,7 +123,4 @@ def _decompose_wide(root: Floats) -> tuple[Floats, Floats, Floats] | None:
     if linalg.norm(left[:, ~real].T @ root) > 1e-11 * np.sqrt(eigenvalues[-1]):
         return None
     left, values = left[:, real], np.sqrt(eigenvalues[real])
-    rank, rotation = len(values), (left / values).T
-    for start in range(0, root.shape[1], 1024):
-        root[:rank, start : start + 1024] = rotation @ root[:, start : start + 1024]
-    return left, values, root[:rank]
+    return left, values, (left / values).T, root

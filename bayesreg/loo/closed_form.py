@@ -72,7 +72,7 @@ def _slack_and_residual(
     z -= ridge.column_means
     unpenalised = linalg.solve_triangular(free.triangle, z[:, ~free.penalised].T, trans="T").T
     rest = (z[:, free.penalised] - unpenalised @ free.coupling) * ridge.column_scales
-    left = rest @ ridge.right.T / ridge.singular_values
+    left = ridge.to_directions(rest) / ridge.singular_values
     slack = 1 - share * (problem.fit_intercept / problem.n + np.sum(unpenalised**2, axis=1))
     # No prior makes up for a row that alone determines an unpenalised parameter.
     slack = np.where(slack < _WHOLE_LEVERAGE, np.nan, slack - share * np.sum(left**2, axis=1))

@@ -129,7 +129,9 @@ def _rotated_rows(model: Model, ridge: Ridge) -> Iterator[tuple[slice, Floats, F
         return
     rotation = np.zeros((problem.p, len(free.target) + len(ridge.singular_values)))
     to_free, to_rest = np.split(rotation, [len(free.target)], axis=1)
-    to_rest[penalised] = (ridge.right * ridge.column_scales).T / ridge.singular_values
+    to_rest[penalised] = (
+        ridge.to_columns(np.diag(1 / ridge.singular_values)) * ridge.column_scales
+    ).T
     if not penalised.all():
         to_free[~penalised] = linalg.solve_triangular(free.triangle, np.eye(len(free.target)))
         to_rest[~penalised] = -to_free[~penalised] @ (free.coupling @ to_rest[penalised])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks import features, paths, sampling, waiting
 
-SUITES = [*sampling.SUITES, "start-up", "convergence", "paths", "features"]
+SUITES = [*sampling.SUITES, "start-up", "convergence", "nuts", "paths", "features"]
 
 
 def _show(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
@@ -50,6 +50,8 @@ def main() -> None:
             _show(waiting.start_up())
         elif suite == "convergence":
             _show(waiting.convergence(options.data, options.only))
+        elif suite == "nuts":
+            _show(waiting.nuts_by_rows())
         elif suite == "features":
             _show(features.run(options.only, options.comparison))
         else:

@@ -49,6 +49,19 @@ def start_up() -> Iterator[dict[str, object]]:
         yield {"caches": caches, **row, "ratio": row["plain PyMC"] / row["bayesreg"]}
 
 
+def nuts_by_rows() -> Iterator[dict[str, object]]:
+    """Time a draw of `engine="pymc"` as rows are added, from the gap between two runs' lengths."""
+    for n in (1000, 30_000, 1_000_000):
+        data, seconds, steps = workloads.autoregressive(n, 20), [], []
+        for draws in (10, 200, 3200):
+            options = {"engine": "pymc", "draws": draws, "chains": 1, "check_convergence": False}
+            start = time.perf_counter()
+            fit = samplers.estimator("lasso", "gaussian", random_state=0, **options).fit(*data)
+            seconds.append(time.perf_counter() - start)
+            steps.append(fit.result_.estimate.stats["n_steps"].mean())
+        yield {"rows": n, "ms a draw": (seconds[2] - seconds[1]) / 3, "gradients a draw": steps[2]}
+
+
 def convergence(folder: Path | None, only: str | None) -> Iterator[dict[str, object]]:
     """Time default fits to convergence, the check included, on one core and on two."""
     for data, prior, likelihood in CONVERGED:

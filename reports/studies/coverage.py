@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import bayesreg as br
 from bayesreg.plots.style import COLOURS, GUIDE
@@ -71,6 +72,17 @@ def held_out(task: Task, prior: str, quick: bool) -> dict[str, object]:
     }
 
 
+def hitters_residuals() -> str:
+    """Say how far from normal the residuals are, with no prior involved."""
+    X, y = datasets.hitters()
+    residual = np.log(y) - br.BayesianRegressor("flat", method="map").fit(X, np.log(y)).predict(X)
+    share = np.mean(np.abs(residual) < stats.norm.ppf((1 + TARGET) / 2) * residual.std())
+    return (
+        f"The Hitters residuals are not normal: {share:.1%} of the least-squares residuals lie "
+        f"where a normal of their variance would put {TARGET:.0%}."
+    )
+
+
 def run(page: Page) -> None:
     """Measure coverage for each prior on each data set."""
     jobs = [
@@ -82,9 +94,10 @@ def run(page: Page) -> None:
     table = pd.DataFrame(page.map(held_out, jobs)).set_index(["data", "prior"])
     for name, found in table["coverage"].groupby("data", sort=False):
         statement = f"{name}: coverage is {TARGET:.0%} ± {TOLERANCE:.0%} under each prior"
-        page.check(
-            statement, abs(found - TARGET) <= TOLERANCE, f"{found.min():.1%} to {found.max():.1%}"
-        )
+        measured = f"{found.min():.1%} to {found.max():.1%}"
+        over_covers = str(name).startswith("Hitters") and found.min() > TARGET
+        cause = hitters_residuals() if over_covers else ""
+        page.check(statement, abs(found - TARGET) <= TOLERANCE, measured, cause)
     page.text(
         "The tall data sets are cross-validated in five folds. The wide ones are fitted on several "
         "disjoint samples, and each fit predicts all the other rows. Sizes are those of a fit. "

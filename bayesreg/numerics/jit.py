@@ -20,6 +20,7 @@ GENERATOR = numba.typeof(np.random.default_rng(0))
 # Sums may be reordered into SIMD lanes, but NaN and infinity keep their meaning: a sampler
 # rejects a proposal by comparing with them.
 _REORDER = {"reassoc", "contract", "arcp", "nsz"}
+_KERNEL: dict[str, Any] = {"error_model": "numpy", "fastmath": _REORDER, "_nrt": False}
 
 
 def _jit[F: Callable[..., Any]](function: F, **options: Any) -> F:
@@ -47,8 +48,16 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """Compile a kernel into its callers, which spares a hot call the copying of its tuples."""
-    return _jit(function, fastmath=_REORDER, _nrt=False, forceinline=True)
+    """Compile a kernel into its callers, which spares a hot call the copying of its tuples.
+
+    To Python it stays a plain function, so no time goes on compiling a wrapper for it.
+    """
+    # `register_jitable` does the same, but compiles again for each kind of caller.
+    dispatcher = numba.njit(
+        forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_KERNEL
+    )(function)
+    vars(function).update(dispatcher=dispatcher, _numba_type_=numba.typeof(dispatcher))
+    return function
 
 
 def ordered_kernel[F: Callable[..., Any]](function: F) -> F:
@@ -63,11 +72,10 @@ def pointer(function: Callable[..., Any], signature: Any) -> Any:
     The caller's type then depends on the signature alone. So one cached sampler serves every
     prior and likelihood, including those that users write.
     """
-    options = {"error_model": "numpy", "fastmath": _REORDER, "_nrt": False}
     try:
-        return numba.cfunc(signature, cache=True, **options)(function)
+        return numba.cfunc(signature, cache=True, **_KERNEL)(function)
     except RuntimeError:
-        return numba.cfunc(signature, **options)(function)
+        return numba.cfunc(signature, **_KERNEL)(function)
 
 
 @intrinsic

@@ -64,7 +64,7 @@ _dpotri = _routine("lapack", "dpotri")
 _dsytrd = _routine("lapack", "dsytrd")
 
 
-@kernel
+@inlined
 def _stride(a: Floats) -> int:
     return max(a.strides[0] // 8, a.shape[1], 1)
 

@@ -125,7 +125,7 @@ class Rows:
             sums, scatter = self._sparse_sums(products)
         else:
             sums, scatter = np.zeros(len(origin)), np.zeros((len(origin),) * (1 + products))
-            for block in self._blocks(origin, 4 * len(origin) if products else 1):
+            for block in self._blocks(origin, len(origin) if products else 1):
                 roots, columns = block[:, 0], block[:, 1:]
                 sums += roots @ columns
                 scatter += (

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -24,10 +24,7 @@ _KERNEL: dict[str, Any] = {"error_model": "numpy", "fastmath": _REORDER, "_nrt":
 
 
 def _jit[F: Callable[..., Any]](function: F, **options: Any) -> F:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
-    return _cached(dispatcher)
+    return _cached(numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_KERNEL | options))
 
 
 def _cached(compilable: Any) -> Any:
@@ -39,30 +36,36 @@ def _cached(compilable: Any) -> Any:
 
 def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compile a function on first use, cache it on disk, and let it release the GIL."""
-    return _jit(function, fastmath=_REORDER, _nrt=True)
+    return _jit(function, _nrt=True)
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that allocates nothing, and so is spared reference counting."""
-    return _jit(function, fastmath=_REORDER, _nrt=False)
+    return _jit(function)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a kernel into its callers, which spares a hot call the copying of its tuples.
 
-    To Python it stays a plain function, so no time goes on compiling a wrapper for it.
+    A wrapper for Python takes longer to compile than most of these kernels, and few ever need one.
+    So Python's calls go to a separate copy.
     """
-    # `register_jitable` does the same, but compiles again for each kind of caller.
-    dispatcher = numba.njit(
-        forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_KERNEL
-    )(function)
-    vars(function).update(dispatcher=dispatcher, _numba_type_=numba.typeof(dispatcher))
-    return function
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    inner = numba.njit(function, forceinline=True, **bare, **_KERNEL)
+    for_python: Any = kernel(function)
+
+    @functools.wraps(function)
+    def either(*arguments: Any) -> Any:
+        return for_python(*arguments)
+
+    # Numba's type refers to the dispatcher weakly, so it is kept here too.
+    vars(either).update(_numba_type_=numba.typeof(inner), inner=inner, compile=for_python.compile)
+    return cast(F, either)
 
 
 def ordered_kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a scalar function whose arithmetic must keep its order, for inlining in loops."""
-    return _jit(function, fastmath={"contract"}, _nrt=False, forceinline=True)
+    return _jit(function, fastmath={"contract"}, forceinline=True)
 
 
 @functools.cache

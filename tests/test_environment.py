@@ -1,5 +1,6 @@
 """Fits beside other threads, in a read-only install, and under Ctrl-C."""
 
+import gc
 import os
 import shutil
 import signal
@@ -26,6 +27,17 @@ QUICK = {"draws": 200, "check_convergence": False, "random_state": 0}
 
 def blas_threads():
     return {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+
+
+def test_a_fit_leaves_no_random_streams_behind():
+    def streams():
+        gc.collect()
+        return sum(type(each) is np.random.SeedSequence for each in gc.get_objects())
+
+    model = br.BayesianRegressor(**QUICK).fit(X, Y)
+    before = streams()
+    model.fit(X, Y)
+    assert streams() <= before
 
 
 def test_fits_from_several_threads_equal_the_same_fits_one_by_one():

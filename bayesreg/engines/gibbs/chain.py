@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.engines.gibbs.state import Priors, State
-from bayesreg.numerics.jit import GENERATOR, address, kernel, numba_type, pointer
+from bayesreg.numerics.jit import GENERATOR, address, compiled, numba_type, pointer
 from bayesreg.numerics.lapack import assign
 
 
@@ -103,7 +103,8 @@ def _compile(joint: Any, sweep: Any, rescale: Any, parts: Any, work: Any) -> tup
     return steps, _run.compile(signature)  # type: ignore[attr-defined]
 
 
-@kernel
+# As a `kernel`, which counts no references, it would never release the generator.
+@compiled
 def _run(
     steps: Steps,
     rng: Generator,

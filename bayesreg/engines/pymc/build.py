@@ -120,9 +120,14 @@ def _all_coefficients(model: Model, theta: Tensor) -> Tensor:
     return pt.concatenate([theta, free])[_positions(model)]
 
 
+def _times(x: Floats, beta: Tensor) -> Tensor:
+    # If no column varies, a product with nothing makes PyTensor's rewrites log a traceback.
+    return pt.dot(x, beta) if x.size else pt.as_tensor(np.zeros(x.shape[:-1]))
+
+
 def _observe_rows(model: Model, beta: Tensor, alpha: Tensor, sigma: Tensor, shape: Tensor) -> None:
     rows = model.problem.rows
-    eta = alpha + pt.dot(model.problem.matrix(), beta)
+    eta = alpha + _times(model.problem.matrix(), beta)
     if rows.offset is not None:
         eta += rows.offset
     distribution = model.likelihood.pymc_distribution(eta, sigma, shape)
@@ -136,10 +141,10 @@ def _observe_rows(model: Model, beta: Tensor, alpha: Tensor, sigma: Tensor, shap
 def _observe_squares(model: Model, beta: Tensor, alpha: Tensor, sigma: Tensor) -> None:
     problem = model.problem
     squares, n = reduce_squares(problem), np.float64(problem.n)
-    rss = pt.sum((squares.target - pt.dot(squares.root, beta)) ** 2) + np.float64(squares.rest)
+    rss = pt.sum((squares.target - _times(squares.root, beta)) ** 2) + np.float64(squares.rest)
     if problem.fit_intercept:
         column_means, response_mean = working_means(problem)
-        rss += n * (alpha - np.float64(response_mean) + pt.dot(column_means, beta)) ** 2
+        rss += n * (alpha - np.float64(response_mean) + _times(column_means, beta)) ** 2
     pm.Potential("y", -rss / (2 * sigma**2) - n * (pt.log(sigma) + math.log(2 * math.pi) / 2))
 
 
@@ -147,7 +152,7 @@ def _add_user_units(model: Model, beta: Tensor, alpha: Tensor) -> None:
     problem = model.problem
     slopes = beta / problem.scale
     if problem.fit_intercept:
-        pm.Deterministic("intercept", alpha - pt.dot(slopes, problem.centre))
+        pm.Deterministic("intercept", alpha - _times(problem.centre, slopes))
     if problem.p < len(problem.names):
         slopes = pt.zeros(len(problem.names))[problem.kept].set(slopes)
     pm.Deterministic("beta", slopes, dims="feature")

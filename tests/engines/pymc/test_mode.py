@@ -81,3 +81,11 @@ def test_an_exact_ill_conditioned_fit():
 def test_too_few_iterations_warn():
     with pytest.warns(br.ConvergenceWarning, match="max_iter"):
         mode(br.Laplace(8), *correlated(60, 12), max_iter=1)
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "poisson"])
+def test_constant_columns_alone_give_the_mean_quietly(likelihood, caplog):
+    y = np.arange(12.0)
+    fit = br.BayesianRegressor(likelihood=likelihood, method="map", engine="pymc")
+    assert fit.fit(np.ones((12, 2)), y).predict(np.ones((1, 2))) == pytest.approx(y.mean())
+    assert not caplog.records

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.datasets import load_diabetes
 from sklearn.preprocessing import PolynomialFeatures
 
 type Data = tuple[pd.DataFrame, pd.Series]
@@ -59,17 +59,6 @@ def ames() -> Data:
     """Return De Cock's (2011) house sales: 2,930 × 73, of which 40 columns are categories."""
     # "None" is a level in two columns, which the package reads as missing.
     return _split(_from_r("modeldata", "ames").fillna("None"), "Sale_Price")
-
-
-def breast_cancer() -> Data:
-    """Return the 569 × 30 tumour images of Street, Wolberg & Mangasarian (1993). Benign is 1."""
-    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    return X, y.rename("benign")
-
-
-def biochemists() -> Data:
-    """Return Long's (1990) counts of articles by 915 doctoral students, with 5 predictors."""
-    return _split(_from_r("pscl", "bioChemists"), "art")
 
 
 def toy_income() -> Data:

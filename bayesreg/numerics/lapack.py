@@ -20,7 +20,7 @@ from bayesreg.numerics.jit import inlined, kernel
 
 _SMALL = 16
 """Up to this order, calling LAPACK costs more than the factorisation."""
-_UPPER, _LEFT, _PLAIN, _TRANSPOSED = (ord(flag) for flag in "ULNT")
+_UPPER, _PLAIN, _TRANSPOSED = (ord(flag) for flag in "UNT")
 
 
 def _routine(library: str, name: str) -> Any:
@@ -58,7 +58,6 @@ def _routine(library: str, name: str) -> Any:
 _dgemv = _routine("blas", "dgemv")
 _dgemm = _routine("blas", "dgemm")
 _dsyrk = _routine("blas", "dsyrk")
-_dtrsm = _routine("blas", "dtrsm")
 _dpotrf = _routine("lapack", "dpotrf")
 _dpotri = _routine("lapack", "dpotri")
 _dsytrd = _routine("lapack", "dsytrd")
@@ -149,13 +148,6 @@ def reflect(a: Floats, bands: Floats, x: Floats, transposed: bool) -> None:
         amount = bands[2, i] * (dot(a[i + 1, :i], x) + x[i])
         add_multiple(-amount, a[i + 1, :i], x)
         x[i] -= amount
-
-
-@kernel
-def solve_rows(lower: Floats, rows: Floats) -> None:
-    """Replace each row b by L⁻¹b."""
-    n, ld = len(lower), _stride(lower)
-    _dtrsm((_LEFT, _UPPER, _TRANSPOSED, _PLAIN, n, len(rows), 1.0, lower, ld, rows, _stride(rows)))
 
 
 # The vector operations are loops, which beat a BLAS call at the lengths that occur here.

@@ -17,10 +17,16 @@ from bayesreg.model import Model, Specification
 from bayesreg.posterior import Mode, Posterior
 from bayesreg.propriety import check_model
 from bayesreg.settings import Settings
+from bayesreg.threads import blas_for
 
 
 def fit(specification: Specification, settings: Settings, data: Dataset) -> Fit:
     """Fit a model to checked data."""
+    with blas_for(data.source.shape):
+        return _fit(specification, settings, data)
+
+
+def _fit(specification: Specification, settings: Settings, data: Dataset) -> Fit:
     model = specification.bind(data)
     check_model(model, settings.method)
     estimate: Posterior | Mode

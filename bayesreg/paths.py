@@ -25,6 +25,7 @@ from bayesreg.priors import Prior, as_prior
 from bayesreg.progress import Progress
 from bayesreg.propriety import check_model
 from bayesreg.settings import Settings, as_seed
+from bayesreg.threads import blas_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,9 +98,10 @@ class Path:
     def cv(self) -> CrossValidation:
         """The cross-validation curve, with the choices `lam_min` and `lam_1se`."""
         order, settings = np.argsort(-self.lams), self._settings
-        curve = cross_validate(
-            self._model, self.lams[order], settings.seed, self._folds, settings.max_iter
-        )
+        with blas_for(self._model.problem.source.shape):
+            curve = cross_validate(
+                self._model, self.lams[order], settings.seed, self._folds, settings.max_iter
+            )
         back = np.argsort(order)
         error, spread = curve.error[back], curve.standard_error[back]
         return replace(curve, lams=self.lams, error=error, standard_error=spread)
@@ -258,11 +260,12 @@ def path(
     count = (n_lams or (25 if posterior else 100)) if penalties is None else len(penalties)
     names = model.problem.names
     require_memory(3 * count * len(names), f"A path of {count:,} penalties", "Ask for fewer.")
-    tracer = Tracer(model, tol, max_iter)
-    penalties = tracer.grid(count, lam_ratio) if penalties is None else penalties
-    trace = follow(tracer, penalties)
-    del tracer  # Its copy of X goes before the sampler makes another.
-    band = _sample_band(model, penalties, settings, prob) if posterior else None
+    with blas_for(model.problem.source.shape):
+        tracer = Tracer(model, tol, max_iter)
+        penalties = tracer.grid(count, lam_ratio) if penalties is None else penalties
+        trace = follow(tracer, penalties)
+        del tracer  # Its copy of X goes before the sampler makes another.
+        band = _sample_band(model, penalties, settings, prob) if posterior else None
     coef, intercept = model.problem.to_user(trace.beta, trace.intercept)
     nuisance = trace.sigma, trace.shape
     return Path(penalties, coef, intercept, names, band, model, settings, folds, _nuisance=nuisance)
@@ -301,8 +304,9 @@ def penalised_model(
         folds=folds[0],
         seed=folds[1],
     )
-    model = specification.bind(data)
-    check_model(model, "map")
+    with blas_for(data.source.shape):
+        model = specification.bind(data)
+        check_model(model, "map")
     return model.with_lam(1.0)
 
 

@@ -4,10 +4,16 @@ import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+WORTH_BLAS_THREADS = 1e10
+"""The multiplications in a Gram product below which BLAS's threads lose more than they gain.
+
+NumPy and SciPy each have a pool, and one spins while the other works.
+"""
 
 
 class _SerialBlas:
@@ -43,6 +49,12 @@ class _SerialBlas:
 
 
 serial_blas = _SerialBlas()
+
+
+def blas_for(shape: tuple[int, int]) -> AbstractContextManager[None]:
+    """Hold BLAS at one thread, unless a design of this shape is large enough to gain from more."""
+    n, p = shape
+    return serial_blas if n * p * min(n, p) < WORTH_BLAS_THREADS else nullcontext()
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_info
 
 import bayesreg as br
+from bayesreg import fitting
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(200, 30))
@@ -38,6 +39,15 @@ def test_a_fit_leaves_no_random_streams_behind():
     before = streams()
     model.fit(X, Y)
     assert streams() <= before
+
+
+def test_a_small_fit_holds_blas_at_one_thread(monkeypatch):
+    seen, find_mode = [], fitting.find_mode
+    monkeypatch.setattr(
+        fitting, "find_mode", lambda *a: (seen.append(threadpool_info()), find_mode(*a))[1]
+    )
+    br.BayesianRegressor("ridge", method="map").fit(X, Y)
+    assert {pool["num_threads"] for pool in seen[0] if pool["user_api"] == "blas"} == {1}
 
 
 def test_fits_from_several_threads_equal_the_same_fits_one_by_one():

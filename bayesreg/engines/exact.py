@@ -36,7 +36,7 @@ class ScalePosterior:
         model, ridge, lam = self.model, self.ridge, np.exp(-2 * t)
         assert model.hyperprior is not None
         prior = log_hyperprior(model.hyperprior.log_density, t)
-        volume = np.log1p(ridge.singular_values**2 / lam[:, None]).sum(axis=1)
+        volume = np.log(1 + ridge.singular_values**2 / lam[:, None]).sum(axis=1)
         misfit = ridge.penalised_rss(lam)
         if model.sigma is None:
             return prior - 0.5 * (volume + model.residual_dof * np.log(misfit + model.noise_floor))
@@ -121,8 +121,8 @@ def _draw_beta(rng: Generator, ridge: Ridge, tau: Floats, sigma: Floats) -> Floa
     noise = rng.standard_normal((len(tau), size))
     # The data see only some directions. The others keep their prior, N(0, σ²τ²).
     seen = noise if rank == size else ridge.to_directions(noise)
-    mean = ridge.singular_values * ridge.projection / precision
-    rotated = mean + sigma * seen / np.sqrt(precision)
+    spread = 1 / np.sqrt(precision)
+    rotated = spread * (ridge.singular_values * ridge.projection * spread + sigma * seen)
     if rank == size:
         theta = ridge.to_columns(rotated)
     else:

@@ -22,15 +22,11 @@ PACKAGES = ["bayesreg", "numpy", "scipy", "numba", "scikit-learn", "pymc", "matp
 
 
 class Check(NamedTuple):
-    """One part of a claim, what was measured, and whether that bears it out.
-
-    `cause` explains a failure that is a finding about the data, and no fault of the package.
-    """
+    """One part of a claim, what was measured, and whether that bears it out."""
 
     statement: str
     measured: str
     passed: bool
-    cause: str = ""
 
 
 @dataclass
@@ -58,9 +54,9 @@ class Page:
             return f"**does not hold**: {len(self.failures)} of {len(self.checks)} checks fail"
         return f"holds: all {len(self.checks)} checks pass"
 
-    def check(self, statement: str, passed: Any, measured: str, cause: str = "") -> None:
+    def check(self, statement: str, passed: Any, measured: str) -> None:
         """Record a part of the claim."""
-        self.checks.append(Check(statement, measured, bool(np.all(passed)), cause))
+        self.checks.append(Check(statement, measured, bool(np.all(passed))))
 
     def at_most(self, statement: str, values: Any, limit: float) -> None:
         """Record that no value exceeds `limit` in size. A NaN fails."""
@@ -116,7 +112,6 @@ class Page:
             f"**Claim.** {self.claim}",
             f"**Verdict.** The claim {self.verdict}.",
             markdown_table(["Check", "Measured", "Holds"], rows),
-            *(check.cause for check in self.failures if check.cause),
             *self.blocks,
             f"Made by `{command}` with {', '.join(map(' '.join, versions.items()))}. "
             f"The numbers are in [{self.name}.json]({self.name}.json).",

@@ -1,4 +1,4 @@
-"""Rebuild the studies from fixed seeds. The exit code is 1 if a check fails for no known cause."""
+"""Rebuild the studies from fixed seeds. The exit code is 1 if any claim fails."""
 
 import argparse
 import importlib
@@ -74,8 +74,8 @@ def main(arguments: list[str] | None = None) -> int:
         write_index(folder)
         print(f"  The claim {page.verdict.replace('**', '')} ({time.monotonic() - start:.0f} s).")
         for check in page.failures:
-            print(f"  FAILED: {check.statement}: {check.measured}. {check.cause}".rstrip())
-        failed |= any(not check.cause for check in page.failures)
+            print(f"  FAILED: {check.statement}: {check.measured}")
+        failed |= bool(page.failures)
     print(f"The index is {folder / 'README.md'}")
     return int(failed)
 

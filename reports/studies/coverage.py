@@ -94,10 +94,9 @@ def run(page: Page) -> None:
     table = pd.DataFrame(page.map(held_out, jobs)).set_index(["data", "prior"])
     for name, found in table["coverage"].groupby("data", sort=False):
         statement = f"{name}: coverage is {TARGET:.0%} ± {TOLERANCE:.0%} under each prior"
-        measured = f"{found.min():.1%} to {found.max():.1%}"
-        over_covers = str(name).startswith("Hitters") and found.min() > TARGET
-        cause = hitters_residuals() if over_covers else ""
-        page.check(statement, abs(found - TARGET) <= TOLERANCE, measured, cause)
+        page.check(
+            statement, abs(found - TARGET) <= TOLERANCE, f"{found.min():.1%} to {found.max():.1%}"
+        )
     page.text(
         "The tall data sets are cross-validated in five folds. The wide ones are fitted on several "
         "disjoint samples, and each fit predicts all the other rows. Sizes are those of a fit. "
@@ -105,6 +104,8 @@ def run(page: Page) -> None:
         "The likelihood is Gaussian throughout, so residuals of another shape move every prior's "
         "coverage together. The flat prior's intervals are the classical ones, for comparison."
     )
+    if not page.quick:
+        page.text(hitters_residuals())
     coverage, width = (table[name].unstack(sort=False) for name in table)
     ax = page.figure("held-out", "The band is the tolerance of the verdict.", size=(8, 4))
     rows = np.arange(len(coverage))

@@ -5,6 +5,7 @@ from .constraints import lam_for_size as lam_for_size
 from .constraints import size_for_lam as size_for_lam
 from .equivalence import check_equivalence as check_equivalence
 from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import ModelWarning as ModelWarning
 from .estimators import BayesianClassifier as BayesianClassifier
 from .estimators import BayesianRegressor as BayesianRegressor
 from .estimators import load as load

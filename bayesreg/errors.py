@@ -1,12 +1,23 @@
 """Warnings, and the checks that turn a bad option into a clear error."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
+from pathlib import Path
 
 
 class ConvergenceWarning(UserWarning):
     """A sampler or an optimiser stopped before it reached its stated accuracy."""
+
+
+class ModelWarning(UserWarning):
+    """The computation is right, and the model does not suit the data."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Issue a warning that points at the user's own line."""
+    warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
 def check_positive(name: str, value: object, *, allow_zero: bool = False) -> None:

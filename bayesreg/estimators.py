@@ -44,6 +44,7 @@ class _BayesianModel(BaseEstimator):
     fit_intercept: bool = True
     standardize: bool = True
     penalty_factor: Any = None
+    weight_kind: str = "auto"
     draws: int | None = None
     tune: int | None = None
     chains: int = 4
@@ -97,11 +98,14 @@ class _BayesianModel(BaseEstimator):
             from bayesreg.engines.tuning import FOLDS
 
             folds = FOLDS
+        prior = specification.prior
         return read_dataset(
             X,
             *vectors,
+            weight_kind=self.weight_kind,
+            size_matters=settings.method != "map" or (prior.penalises and prior.lam is None),
             penalty_factor=self.penalty_factor,
-            penalises=specification.prior.penalises,
+            penalises=prior.penalises,
             fit_intercept=specification.fit_intercept,
             labels=is_classifier(self),
             scan=False,
@@ -118,6 +122,7 @@ class _BayesianModel(BaseEstimator):
             "intercept_": float(intercept),
             "sigma_": fit.sigma,
             "lam_": fit.lam,
+            "weight_kind_": fit.data.weight_kind,
             "selection_": selection,
             "coef_names_": np.array(encoder.names, dtype=object),
             "n_features_in_": len(encoder.inputs),

@@ -32,6 +32,8 @@ class Fit:
         The posterior median of σ, or for a mode the estimate from the residuals.
     lam : float or None
         The fixed, chosen or median penalty. None if the prior has no λ.
+    misfits : tuple of str
+        The message of each `ModelWarning` that the fit gave.
     """
 
     specification: Specification
@@ -40,13 +42,14 @@ class Fit:
     estimate: Posterior | Mode
     sigma: float
     lam: float | None
+    misfits: tuple[str, ...] = ()
 
     @cached_property
     def model(self) -> Model:
         """The model that was fitted. For a mode, it has the chosen penalty."""
         model = self.specification.bind(self.data)
         chosen = isinstance(self.estimate, Mode) and model.hyperprior is not None
-        return model.with_lam(self.lam) if chosen and self.lam else model
+        return model.with_lam(self.lam / model.weight_unit) if chosen and self.lam else model
 
     @property
     def names(self) -> tuple[str, ...]:

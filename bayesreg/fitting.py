@@ -1,8 +1,6 @@
 """Choosing an engine, running it, and saying when it fell short."""
 
-import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +8,7 @@ from bayesreg.data.intake import Dataset
 from bayesreg.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.engines import exact
 from bayesreg.engines.ridge import is_conjugate
-from bayesreg.errors import ConvergenceWarning, listing
+from bayesreg.errors import ConvergenceWarning, listing, warn
 from bayesreg.fitted import Fit
 from bayesreg.memory import require_memory
 from bayesreg.model import Model, Specification
@@ -115,13 +113,13 @@ def sampling_trouble(posterior: Posterior, names: tuple[str, ...], settings: Set
 
 def warn_unconverged(message: str) -> None:
     """Issue a ConvergenceWarning that points at the user's own line."""
-    warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+    warn(message, ConvergenceWarning)
 
 
 def _fixed_lam(model: Model, sigma: float) -> float | None:
     if model.prior.lam is not None:
-        return float(model.prior.lam)
+        return float(model.prior.lam * model.weight_unit)
     if not model.is_penalised:
         return None if model.prior.no_mode else 0.0
     lam = model.prior.lam_from(model.tau_at(sigma), sigma, model.context)
-    return None if lam is None else float(lam)
+    return None if lam is None else float(lam * model.weight_unit)

@@ -47,7 +47,10 @@ class Specification:
             products=self.likelihood.quadratic,
         )
         sigma = self.sigma if self.likelihood.has_noise else 1.0
-        return Model(problem, self.prior, self.likelihood, sigma and float(sigma))
+        prior, unit = self.prior, data.weight_unit
+        if prior.lam is not None and unit != 1:
+            prior = prior.with_lam(prior.lam / unit)
+        return Model(problem, prior, self.likelihood, sigma and float(sigma), unit)
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,15 @@ class Model:
     ----------
     sigma : float or None
         The noise scale, or None if it is unknown. It is 1 for a likelihood that has none.
+    weight_unit : float
+        What the user's weights were divided by. A λ in here is the user's λ divided by it too.
     """
 
     problem: Problem
     prior: Prior
     likelihood: Likelihood
     sigma: float | None
+    weight_unit: float = 1.0
 
     @cached_property
     def context(self) -> Context:
@@ -154,7 +160,7 @@ class Model:
             sigma = kept.get("sigma", self.sigma)
             lam = self.prior.lam_from(kept.get("tau", self.tau_at(sigma)), sigma, self.context)
             if np.ndim(lam):
-                kept["lam"] = lam
+                kept["lam"] = lam * self.weight_unit
         if self.likelihood.fixed_shape is None:
             kept[str(self.likelihood.shape_name)] = scalars["shape"]
         through_means = self.likelihood.quadratic and self.problem.fit_intercept

@@ -29,6 +29,8 @@ class Posterior:
         The posterior mean of (β, intercept), where it is known without Monte Carlo error.
     pivot : ndarray or None
         A point (x, y) that the mean fit passes through exactly, which fixes the mean intercept.
+    missed_mass : float
+        The estimated share of the posterior that lies in modes which the chains did not visit.
     """
 
     beta: Floats
@@ -38,6 +40,7 @@ class Posterior:
     thin: int = 1
     exact_mean: tuple[Floats, float] | None = None
     pivot: Floats | None = None
+    missed_mass: float = 0.0
 
     @cached_property
     def mean(self) -> tuple[Floats, float]:

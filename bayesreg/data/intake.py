@@ -30,6 +30,8 @@ class Dataset:
         The name of y.
     classes : tuple
         The labels that y = 0 and y = 1 stand for, or nothing if y is numeric.
+    weight_unit : float
+        What the weights were divided by: their mean if they are relative, and otherwise 1.
     """
 
     source: Source
@@ -38,6 +40,12 @@ class Dataset:
     factor: Floats
     response: str = "y"
     classes: tuple[Any, ...] = ()
+    weight_unit: float = 1.0
+
+    @property
+    def weight_kind(self) -> str:
+        """How the weights are read: "frequency" or "relative"."""
+        return "relative" if self.rows.relative else "frequency"
 
     @property
     def is_subsampled(self) -> bool:
@@ -51,6 +59,8 @@ def read_dataset(
     sample_weight: Any = None,
     offset: Any = None,
     *,
+    weight_kind: str = "auto",
+    size_matters: bool = True,
     penalty_factor: Any = None,
     penalises: bool = True,
     fit_intercept: bool = True,
@@ -63,8 +73,10 @@ def read_dataset(
 
     Parameters
     ----------
-    X, y, sample_weight, offset, penalty_factor
+    X, y, sample_weight, offset, weight_kind, penalty_factor
         As for the estimators.
+    size_matters : bool
+        Whether the result depends on the n that the weights imply. A mode at a fixed λ does not.
     penalises, fit_intercept : bool
         The facts about the model that decide how categories are coded.
     labels : bool

@@ -75,14 +75,17 @@ class Rows:
     x : ndarray or sparse CSC array of float64
     y : ndarray
     weights : ndarray or None
-        Positive frequencies. None means that all are 1.
+        Positive multipliers of each row's log-likelihood. None means that all are 1.
     offset : ndarray or None
+    relative : bool
+        Whether each row is one observation whatever its weight. If not, weights are frequencies.
     """
 
     x: Matrix
     y: Floats
     weights: Floats | None = None
     offset: Floats | None = None
+    relative: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from .estimators import load as load
 from .hyperpriors import GammaPrecision as GammaPrecision
 from .hyperpriors import HalfCauchy as HalfCauchy
 from .hyperpriors import HalfNormal as HalfNormal
+from .hyperpriors import HalfStudentT as HalfStudentT
 from .likelihoods import Gaussian as Gaussian
 from .likelihoods import Logistic as Logistic
 from .likelihoods import NegativeBinomial as NegativeBinomial

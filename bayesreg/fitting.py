@@ -8,9 +8,10 @@ from bayesreg.data.intake import Dataset
 from bayesreg.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.engines import exact
 from bayesreg.engines.ridge import is_conjugate
-from bayesreg.errors import ConvergenceWarning, listing, warn
+from bayesreg.errors import ConvergenceWarning, ModelWarning, listing, warn
 from bayesreg.fitted import Fit
 from bayesreg.memory import require_memory
+from bayesreg.misfit import find_misfits
 from bayesreg.model import Model, Specification
 from bayesreg.posterior import Mode, Posterior
 from bayesreg.propriety import check_model
@@ -28,6 +29,7 @@ def _fit(specification: Specification, settings: Settings, data: Dataset) -> Fit
     model = specification.bind(data)
     check_model(model, settings.method)
     estimate: Posterior | Mode
+    scale_is_given = model.hyperprior is None
     if settings.method == "sample":
         estimate = sample(model, settings)
         if trouble := sampling_trouble(estimate, model.problem.names, settings):
@@ -43,10 +45,13 @@ def _fit(specification: Specification, settings: Settings, data: Dataset) -> Fit
         estimate = find_mode(model, settings)
         sigma = model.sigma or tuning.residual_scale(model, estimate, settings)
         lam = _fixed_lam(model, estimate.sigma)
+    misfits = find_misfits(model, estimate, scale_is_given)
+    for message in misfits:
+        warn(message, ModelWarning)
     # Copied only now that the engine's working copy is gone, so that the two never coexist.
     rows = data.rows.copy()
     data = replace(data, rows=rows, source=rows if data.source is data.rows else data.source)
-    return Fit(specification, settings, data, estimate, sigma, lam)
+    return Fit(specification, settings, data, estimate, sigma, lam, misfits)
 
 
 def sample(model: Model, settings: Settings) -> Posterior:
@@ -90,6 +95,17 @@ def sampling_trouble(posterior: Posterior, names: tuple[str, ...], settings: Set
         messages.append(
             f"NUTS diverged in {divergences:,} draws, so it may have missed part of the posterior. "
             "Use engine='native', which cannot diverge."
+        )
+    if posterior.misses_modes:
+        remedy = (
+            "Use engine='native', which jumps between modes."
+            if posterior.sampler == "nuts"
+            else "Centre predictors before multiplying them, standardise them, and check for "
+            "mistyped values. Or choose a mode by fixing lam or tau."
+        )
+        messages.append(
+            "The posterior has separate modes, and the chains did not move between them. Up to "
+            f"{posterior.missed_mass:.0%} of its mass is missed or misplaced. {remedy}"
         )
     if settings.check_convergence and posterior.sampler != "exact":
         found = posterior.diagnose(settings.threads)

@@ -15,14 +15,20 @@ from bayesreg.errors import check_positive
 class LogDensity(NamedTuple):
     """The one family that compiled code knows, as a density of log x for x ≥ `lower`.
 
-    It is proportional to x^power · exp(−rate · x^exponent) / (1 + (x / cauchy_scale)²).
+    It is proportional to x^power · exp(−rate · x^exponent) / (1 + (x / knee)²)^(decay / 2).
     """
 
     power: float = 0.0
     rate: float = 0.0
     exponent: float = 2.0
-    cauchy_scale: float = math.inf
+    knee: float = math.inf
+    decay: float = 0.0
     lower: float = 0.0
+
+    @property
+    def tail_index(self) -> float:
+        """The order of x's first infinite moment."""
+        return math.inf if self.rate > 0 and self.exponent > 0 else self.decay - self.power
 
 
 @register_jitable(_nrt=False)
@@ -34,8 +40,8 @@ def log_hyperprior(density: LogDensity, log_x: Any) -> Any:
     total = density.power * log_x
     if density.rate > 0.0:
         total = total - density.rate * np.exp(density.exponent * log_x)
-    if density.cauchy_scale < math.inf:
-        total = total - np.log(1.0 + np.exp(2.0 * log_x) / density.cauchy_scale**2)
+    if density.decay > 0.0:
+        total = total - 0.5 * density.decay * np.log(1.0 + np.exp(2.0 * log_x) / density.knee**2)
     return total
 
 
@@ -75,7 +81,7 @@ class HalfCauchy(Hyperprior):
 
     @property
     def log_density(self) -> LogDensity:
-        return LogDensity(power=1.0, cauchy_scale=float(self.scale))
+        return LogDensity(power=1.0, knee=float(self.scale), decay=2.0)
 
     @property
     def typical(self) -> float:
@@ -85,6 +91,34 @@ class HalfCauchy(Hyperprior):
         import pymc as pm
 
         return pm.HalfCauchy(name, beta=np.float64(self.scale))
+
+
+@dataclass(frozen=True)
+class HalfStudentT(Hyperprior):
+    """τ = scale · |t|, where t has Student's distribution.
+
+    Parameters
+    ----------
+    df : float
+        The degrees of freedom. With fewer, τ yields sooner to evidence that it is large.
+    scale : float
+    """
+
+    df: float
+    scale: float
+
+    @property
+    def log_density(self) -> LogDensity:
+        return LogDensity(power=1.0, knee=self.scale * math.sqrt(self.df), decay=self.df + 1.0)
+
+    @property
+    def typical(self) -> float:
+        return self.scale / 2
+
+    def to_pymc(self, name: str) -> Tensor:
+        import pymc as pm
+
+        return pm.HalfStudentT(name, nu=np.float64(self.df), sigma=np.float64(self.scale))
 
 
 @dataclass(frozen=True)

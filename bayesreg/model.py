@@ -76,13 +76,15 @@ class Model:
         """What the prior is told. Its arrays cover the penalised working columns only."""
         problem, likelihood = self.problem, self.likelihood
         scaled = problem.standardize and likelihood.has_noise and problem.response_scale > 0
+        rows = None if likelihood.has_noise else problem.rows
         return Context(
             n=problem.n,
             factor=problem.factor[problem.penalised],
             variances=problem.variances[problem.penalised],
             response_scale=problem.response_scale if scaled else 1.0,
             has_noise=likelihood.has_noise,
-            pseudo_sigma=likelihood.pseudo_sigma,
+            pseudo_sigma=likelihood.pseudo_sigma(rows.y, rows.w, rows.shift) if rows else 1.0,
+            free=int(problem.fit_intercept + np.count_nonzero(~problem.penalised)),
         )
 
     @property
@@ -98,6 +100,11 @@ class Model:
         if self.prior.tau is None:
             return self.prior.default_hyperprior(self.context)
         return self.prior.tau if isinstance(self.prior.tau, Hyperprior) else None
+
+    @property
+    def slab_hyperprior(self) -> Hyperprior | None:
+        """The prior of the slab's width, or None if no slab is learned."""
+        return self.prior.slab_hyperprior(self.context) if self.is_penalised else None
 
     @property
     def tau_follows_sigma(self) -> bool:
@@ -148,7 +155,7 @@ class Model:
     ) -> Posterior:
         """Package working draws, consuming `beta`.
 
-        `scalars` may hold "sigma", "tau" and "shape". Those that the model fixes are dropped.
+        `scalars` may hold "sigma", "tau", "slab" and "shape". Those that are fixed are dropped.
         """
         beta, intercept = self.problem.to_user(beta, intercept)
         kept = {"intercept": intercept} if self.problem.fit_intercept else {}
@@ -156,6 +163,8 @@ class Model:
             kept["sigma"] = scalars["sigma"]
         if self.hyperprior is not None:
             kept["tau"] = scalars["tau"]
+        if self.slab_hyperprior is not None:
+            kept["slab"] = scalars["slab"]
         if self.is_penalised and self.prior.lam is None:
             sigma = kept.get("sigma", self.sigma)
             lam = self.prior.lam_from(kept.get("tau", self.tau_at(sigma)), sigma, self.context)

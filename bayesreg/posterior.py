@@ -9,6 +9,8 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.diagnostics import Diagnostics, diagnose
 
+MOST_MISSED_MASS = 0.01
+
 
 @dataclass(frozen=True)
 class Posterior:
@@ -18,7 +20,7 @@ class Posterior:
     ----------
     beta : ndarray of shape (chain, draw, feature)
     scalars : dict of ndarray of shape (chain, draw)
-        Those of intercept, sigma, tau, lam and the likelihood's shape that are not fixed.
+        Those of intercept, sigma, tau, slab, lam and the likelihood's shape that are not fixed.
     sampler : str
         "exact" for independent draws, "gibbs" or "nuts".
     stats : dict of ndarray of shape (chain, draw)
@@ -30,7 +32,7 @@ class Posterior:
     pivot : ndarray or None
         A point (x, y) that the mean fit passes through exactly, which fixes the mean intercept.
     missed_mass : float
-        The estimated share of the posterior that lies in modes which the chains did not visit.
+        A bound on the share of the posterior in modes that the chains did not move between.
     """
 
     beta: Floats
@@ -51,6 +53,11 @@ class Posterior:
         if self.pivot is not None:
             return beta, float(self.pivot[-1] - self.pivot[:-1] @ beta)
         return beta, float(np.mean(self.scalars.get("intercept", 0.0)))
+
+    @property
+    def misses_modes(self) -> bool:
+        """Whether the chains failed to mix between modes that matter."""
+        return self.missed_mass > MOST_MISSED_MASS
 
     @property
     def diagnostics(self) -> Diagnostics:

@@ -176,19 +176,19 @@ def _check_separation(model: Model, free: Problem | None, method: str) -> None:
             "the responses perfectly, so a coefficient is infinite and the posterior is improper. "
             + _PENALISE
         )
-    hyperprior = model.hyperprior
-    if method != "sample" or hyperprior is None or not model.problem.fit_intercept:
+    if method != "sample" or not model.is_penalised:
         return
-    # On separable classes the flat intercept gains a range in proportion to τ, so τ needs a mean.
-    density = hyperprior.log_density
-    thin_tail = (density.rate > 0 and density.exponent > 0) or density.power < -1
+    # On separable classes each flat coefficient gains a range in proportion to the others' size,
+    # so the prior needs a moment of that order.
+    hyperprior, context = model.hyperprior, model.context
+    tau_index = hyperprior.log_density.tail_index if hyperprior else np.inf
+    if model.prior.tail_index(context, tau_index) > context.free:
+        return
     binary = np.isin(model.problem.rows.y, model.likelihood.support).all()
-    if thin_tail or not binary or not model.prior.kernels(model.context).scales_with_tau:
-        return
-    if _separating_columns(model, model.problem, completely=True).any():
+    if binary and _separating_columns(model, model.problem, completely=True).any():
         raise ValueError(
             "The classes can be separated perfectly, and this prior's tails are too heavy to keep "
-            "the posterior proper. Use the default prior of tau, or keep the horseshoe's slab."
+            "the posterior proper. Use the prior's defaults for tau and for its slab or tail."
         )
 
 

@@ -5,6 +5,8 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 CONTINUOUS = ("gaussian", "student_t")
+TAIL_DF = 4
+"""Three more than the flat intercept needs, so that separable classes have a posterior variance."""
 
 
 def noise_scale(y: np.ndarray, likelihood: str) -> TensorVariable | float:
@@ -21,8 +23,7 @@ def global_scale(even: float, likelihood: str) -> TensorVariable:
     """Add τ, given the value at which the linear predictor's prior variance is σ²."""
     if likelihood in CONTINUOUS:
         return pm.HalfCauchy("tau", even)
-    # On separable classes, a half-Cauchy would leave the posterior improper.
-    return pm.HalfNormal("tau", 5 * even)
+    return pm.HalfStudentT("tau", nu=TAIL_DF, sigma=5 * even)
 
 
 def observe(

@@ -52,10 +52,10 @@ class Ridge:
     response_mean: float
 
     @classmethod
-    def of(cls, model: Model) -> Self:
-        """Decompose a model's data."""
+    def of(cls, model: Model, scales: Floats | None = None) -> Self:
+        """Decompose a model's data, with the prior's column scales unless others are given."""
         squares, free = profile_free(reduce_squares(model.problem), model.problem.penalised)
-        scales = model.prior.column_scales(model.context)
+        scales = model.prior.column_scales(model.context) if scales is None else scales
         left, values, mixing, rows = _decompose(squares, scales)
         projection = left.T @ squares.target
         rest = squares.rest + float(np.sum((squares.target - left @ projection) ** 2))

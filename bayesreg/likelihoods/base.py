@@ -62,9 +62,10 @@ class Likelihood(BaseEstimator):
     convex: ClassVar[bool] = True
     has_latent_weights: ClassVar[bool] = False
     """Whether it is a scale mixture of normals, and supplies `draw_latent_weights`."""
-    pseudo_sigma: ClassVar[float] = 1.0
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     """The smallest and largest y. A row at either end is fitted best by an infinite η."""
+    overdispersed: ClassVar[str | None] = None
+    """If the mean fixes the variance, the likelihood to use for responses that vary more."""
     shape_name: ClassVar[str | None] = None
     """The constructor argument that fixes the shape, and the name of its draws."""
     shape_prior: ClassVar[Hyperprior | None] = None
@@ -79,8 +80,17 @@ class Likelihood(BaseEstimator):
         """The shape, or None if it is learned. A likelihood without one reports 1."""
         return getattr(self, self.shape_name) if self.shape_name else 1.0
 
+    @property
+    def typical_shape(self) -> float:
+        """The fixed shape, or a value in the bulk of its prior."""
+        return self.fixed_shape or self.shape_prior.typical  # type: ignore[union-attr]
+
     def check_response(self, y: Floats) -> None:
         """Refuse a response that this likelihood cannot produce."""
+
+    def pseudo_sigma(self, y: Floats, weights: Floats, offset: Floats) -> float:
+        """Return the noise in η, over σ, that a row amounts to when no predictor matters."""
+        return 1.0
 
     def mean(self, eta: Any) -> Any:
         """Return the expected response, which is the inverse link of η."""

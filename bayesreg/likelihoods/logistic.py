@@ -36,7 +36,6 @@ class Logistic(Likelihood):
     name = "logistic"
     formula = "y ~ Bernoulli(1 / (1 + exp(−η)))"
     kernels = LikelihoodKernels(_evaluate, no_normaliser)
-    pseudo_sigma = 2.0
     support = (0.0, 1.0)
 
     def check_response(self, y: Floats) -> None:
@@ -45,6 +44,10 @@ class Logistic(Likelihood):
                 "The logistic likelihood needs y to be 0 or 1. BayesianClassifier takes any two "
                 "labels."
             )
+
+    def pseudo_sigma(self, y: Floats, weights: Floats, offset: Floats) -> float:
+        share = np.average(y, weights=weights)
+        return float(share * (1 - share) or 0.25) ** -0.5
 
     def mean(self, eta: Any) -> Any:
         return special.expit(eta)

@@ -67,11 +67,19 @@ class NegativeBinomial(Poisson):
     name = "negative_binomial"
     formula = "y ~ NegativeBinomial(mean μ = exp(η), variance μ + μ²/φ)"
     kernels = LikelihoodKernels(_evaluate, _normaliser)
+    overdispersed = None
     shape_name = "phi"
     shape_prior = InverseGamma(0.5, 0.5)
 
     def __init__(self, phi: float | None = None) -> None:
         self.phi = phi
+
+    def pseudo_sigma(self, y: Floats, weights: Floats, offset: Floats) -> float:
+        exposure = np.exp(offset - offset.max())
+        mean = exposure * (weights @ y or 1.0) / (weights @ exposure)
+        # 1/φ by the method of moments, unless it is known.
+        excess = 1 / self.phi if self.phi else weights @ ((y - mean) ** 2 - y) / (weights @ mean**2)
+        return math.sqrt(super().pseudo_sigma(y, weights, offset) ** 2 + max(excess, 0.0))
 
     def log_density(self, y: Any, eta: Any, sigma: Any, shape: Any) -> Floats:
         log_odds = eta - np.log(shape)

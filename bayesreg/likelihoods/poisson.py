@@ -1,6 +1,6 @@
 """The Poisson likelihood, for counts."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -39,9 +39,13 @@ class Poisson(Likelihood):
     formula = "y ~ Poisson(exp(η))"
     kernels = LikelihoodKernels(_evaluate, no_normaliser)
     support = (0.0, np.inf)
+    overdispersed: ClassVar[str | None] = "negative_binomial"
 
     def check_response(self, y: Floats) -> None:
         check_counts(y, self.name)
+
+    def pseudo_sigma(self, y: Floats, weights: Floats, offset: Floats) -> float:
+        return float(np.average(y, weights=weights) or 1.0) ** -0.5
 
     def mean(self, eta: Any) -> Any:
         return np.exp(eta)

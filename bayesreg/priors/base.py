@@ -16,13 +16,13 @@ from sklearn.base import BaseEstimator, clone
 
 from bayesreg.arrays import Floats, Tensor
 from bayesreg.errors import check_choice, check_positive
-from bayesreg.hyperpriors import HalfCauchy, HalfNormal, Hyperprior
+from bayesreg.hyperpriors import HalfCauchy, HalfStudentT, Hyperprior
 
 PRIORS: dict[str, type["Prior"]] = {}
 """Every prior by its string. A subclass that sets `name` registers itself."""
 
 LINK_SCALE = 5.0
-"""The prior standard deviation of the linear predictor in logistic and count models."""
+"""The scale of the prior on the spread of the linear predictor in logistic and count models."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class Context:
     has_noise : bool
         Whether the likelihood has a noise scale σ.
     pseudo_sigma : float
-        The noise scale that one row's information amounts to: 2 for logistic models, else 1.
+        The noise scale that one row's information amounts to, in units of σ.
+    free : int
+        The number of coefficients with a flat prior, the intercept included.
     """
 
     n: float
@@ -49,13 +51,46 @@ class Context:
     response_scale: float = 1.0
     has_noise: bool = True
     pseudo_sigma: float = 1.0
+    free: int = 1
+
+    @property
+    def tail_df(self) -> float:
+        """The degrees of freedom of a scale's prior, where the responses could be separated.
+
+        Each free coefficient then gains a range in proportion to the scale, which multiplies the
+        marginal likelihood by it. Three more degrees leave the posterior a mean and a variance.
+        """
+        return 3.0 + max(self.free, 1)
 
 
 class PymcPrior(NamedTuple):
-    """An unnamed PyMC distribution of the coefficients, and the scale of each."""
+    """A prior in PyMC's terms.
+
+    Attributes
+    ----------
+    distribution, scale : TensorVariable
+        The unnamed distribution of the coefficients, and the scale of each.
+    standardised : TensorVariable, optional
+        The unnamed distribution of the coefficients over their scales. Give it if plain NUTS
+        needs that non-centred form.
+    slab : TensorVariable, optional
+        The width of the slab, if it is learned.
+    """
 
     distribution: Tensor
     scale: Tensor
+    standardised: Tensor = None
+    slab: Tensor = None
+
+    def register(self, name: str, dims: str | None = None) -> Tensor:
+        """Add the coefficients to the current model, in the form that suits plain NUTS."""
+        import pymc as pm
+
+        model = pm.modelcontext(None)
+        if self.standardised is None:
+            return model.register_rv(self.distribution, name, dims=dims)
+        z = model.register_rv(self.standardised, f"{name}_z", dims=dims)
+        return pm.Deterministic(name, self.scale * z, dims=dims)
 
 
 class PriorKernels(NamedTuple):
@@ -79,7 +114,8 @@ class PriorKernels(NamedTuple):
     scales_with_tau : bool
         Whether v / τ² has the same distribution at every τ.
     slab : float
-        For heavy-tailed variances that do not, the κ such that τ²(1/v − κ) has.
+        For heavy-tailed variances that do not, the κ such that τ²(1/v − κ) has. If the slab is
+        learned, the sampler keeps its current κ in the first of `parameters`.
     """
 
     draw: Callable[..., None]
@@ -155,13 +191,23 @@ class Prior(BaseEstimator):
         """Return the prior variance of each βⱼ at σ = τ = 1."""
         return self.unit_variance * self.column_scales(context) ** 2
 
+    def even_tau(self, context: Context) -> float:
+        """Return the τ at which the linear predictor has the prior variance σ²."""
+        return 1 / math.sqrt(context.variances @ self.coefficient_variances(context))
+
     def default_hyperprior(self, context: Context) -> Hyperprior:
         """Return the prior of τ that suits the design's shape."""
-        spread = context.variances @ self.coefficient_variances(context)
-        # At this τ the linear predictor has variance σ², so the half-Cauchy makes R² arcsine.
-        even = 1 / math.sqrt(spread)
-        # A half-Cauchy tail would leave the posterior improper on separable classes.
-        return HalfCauchy(even) if context.has_noise else HalfNormal(LINK_SCALE * even)
+        if context.has_noise:
+            return HalfCauchy(self.even_tau(context))  # It makes R² arcsine.
+        return HalfStudentT(context.tail_df, LINK_SCALE * self.even_tau(context))
+
+    def slab_hyperprior(self, context: Context) -> Hyperprior | None:
+        """Return the prior of the slab's width, or None if there is no slab to learn."""
+        return None
+
+    def tail_index(self, context: Context, tau_index: float) -> float:
+        """Return the order of β's first infinite moment, given that of τ's."""
+        return tau_index
 
     def tau_from(self, lam: float, sigma: Tensor, context: Context) -> Tensor:
         """Return the τ that the penalty λ stands for."""
@@ -223,15 +269,12 @@ class Prior(BaseEstimator):
         -------
         TensorVariable of shape (p,)
         """
-        import pymc as pm
-
         self.check()
         x = np.asarray(X, dtype=float)
         context = Context(len(x), np.ones(x.shape[1]), x.var(axis=0), has_noise=sigma is not None)
         sigma = np.float64(1.0) if sigma is None else sigma
         tau = self.pymc_tau(f"{name}_tau", sigma, context) if self.penalises else None
-        density = self.pymc_density(name, sigma, tau, context)
-        return pm.modelcontext(None).register_rv(density.distribution, name, dims=dims)
+        return self.pymc_density(name, sigma, tau, context).register(name, dims)
 
 
 def as_prior(prior: str | Prior) -> Prior:

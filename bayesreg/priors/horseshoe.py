@@ -8,29 +8,31 @@ from numpy.random import Generator
 
 from bayesreg.arrays import Floats, Tensor
 from bayesreg.errors import check_positive
-from bayesreg.hyperpriors import HalfCauchy, Hyperprior
+from bayesreg.hyperpriors import HalfCauchy, HalfStudentT, Hyperprior
 from bayesreg.numerics.jit import inlined
 from bayesreg.numerics.random import normal
 from bayesreg.priors.base import Context, Prior, PriorKernels, PymcPrior
 
 LINK_SLAB = 2.5
-"""The default slab of logistic and count models, which keeps separable data from running away."""
+"""The scale of the prior of a learned slab, for columns of unit variance."""
 
 
 class Horseshoe(Prior):
     """βⱼ ~ N(0, σ²vⱼ), where 1/vⱼ = 1/(τλⱼ)² + 1/c² and λⱼ ~ half-Cauchy(0, 1).
 
-    This is Piironen & Vehtari's regularised horseshoe, with a slab of fixed width c.
+    This is Piironen & Vehtari's regularised horseshoe, whose slab has the width c.
 
     Parameters
     ----------
     expected_nonzero : float, optional
-        A guess p₀ of the number of coefficients that matter. It sets τ ~ half-Cauchy(0, τ₀) with
-        τ₀ = p₀ / ((p − p₀)√n), doubled for logistic models. The default is min(p/2, n/10, 10).
+        A guess p₀ of the number of coefficients that matter. It gives τ's prior the scale
+        τ₀ = s · p₀ / ((p − p₀)√n), where 1/s² is the information in one row: s is 1 for a
+        continuous response, 2 for even classes, and 1/√ȳ for Poisson counts. The default is
+        min(p/2, n/10, 10).
     slab_scale : float, optional
         c, the prior standard deviation of the largest coefficients, in units of σ. By default a
-        continuous response has no slab, and logistic and count models have 2.5. Pass ``np.inf``
-        for none.
+        continuous response has no slab, and logistic and count models learn one, which keeps
+        separable data from running away. Pass ``np.inf`` for none.
     tau : float or hyperprior, optional
         The global scale τ, or a prior for it, in place of `expected_nonzero`.
     """
@@ -68,23 +70,40 @@ class Horseshoe(Prior):
             )
         # The columns' variance is 1 after standardising, which is the case that τ₀ is stated for.
         information = context.n * np.mean(context.variances)
-        return HalfCauchy(context.pseudo_sigma * nonzero / (p - nonzero) / math.sqrt(information))
+        scale = context.pseudo_sigma * nonzero / (p - nonzero) / math.sqrt(information)
+        return HalfCauchy(scale) if context.has_noise else HalfStudentT(context.tail_df, scale)
+
+    def slab_hyperprior(self, context: Context) -> Hyperprior | None:
+        if context.has_noise or self.slab_scale is not None:
+            return None
+        # The slab bounds the largest coefficients, which belong to the narrowest columns.
+        narrowest = math.sqrt(min(context.variances[context.variances > 0], default=1.0))
+        return HalfStudentT(context.tail_df, LINK_SLAB / narrowest)
+
+    def tail_index(self, context: Context, tau_index: float) -> float:
+        if (slab := self.slab_hyperprior(context)) is not None:
+            return slab.log_density.tail_index
+        return math.inf if self._slab_precision(context) else min(1.0, tau_index)
 
     def lam_from(self, tau: Any, sigma: Any, context: Context) -> None:
         return None
 
     def _slab_precision(self, context: Context) -> float:
-        default = math.inf if context.has_noise else LINK_SLAB
-        return float(self.slab_scale or default) ** -2
+        """Return 1/c², at a typical c if it is learned."""
+        learned = self.slab_hyperprior(context)
+        return float(self.slab_scale or (learned.typical if learned else math.inf)) ** -2
 
     def pymc_density(self, name: str, sigma: Tensor, tau: Tensor, context: Context) -> PymcPrior:
         import pymc as pm
 
-        width = tau * pm.HalfCauchy(f"{name}_local", np.float64(1.0), shape=len(context.factor))
-        if slab := self._slab_precision(context):
-            width = width / pm.math.sqrt(1 + slab * width**2)
+        size, learned = len(context.factor), self.slab_hyperprior(context)
+        width = tau * pm.HalfCauchy(f"{name}_local", np.float64(1.0), shape=size)
+        slab = learned.to_pymc(f"{name}_slab") if learned else None
+        if precision := self._slab_precision(context):
+            width = width / pm.math.sqrt(1 + (slab**-2 if learned else precision) * width**2)
         scale = sigma * width * self.column_scales(context)
-        return PymcPrior(pm.Normal.dist(0.0, scale), scale)
+        # Non-centred, because most coefficients sit in the neck of their funnel.
+        return PymcPrior(pm.Normal.dist(0.0, scale), scale, pm.Normal.dist(shape=size), slab)
 
     def kernels(self, context: Context) -> PriorKernels:
         slab = self._slab_precision(context)

@@ -58,7 +58,6 @@ class AugmentedChain(GeneralChain):
         target = GaussianTarget(model, sampler.priors, data, np.ones(p), sampler.visits)
         self.gaussian = GaussianChain(rng, target)
         self.gaussian.with_collapsed(sweeps=1, batch=1)
-        self._unrecorded = Record(np.empty((0, p)), np.empty((0, 3)), np.iinfo(np.intp).max)
         super().__init__(rng, sampler)
 
     def advance(self, count: int, record: Record, done: int = 0, adapting: bool = False) -> None:
@@ -90,7 +89,7 @@ class AugmentedChain(GeneralChain):
 
         inner.state.theta[:], inner.state.v[:] = state.theta[:p], state.v
         inner.state.logs[:] = state.logs
-        inner.advance(inner.plan.joint + inner.plan.sweeps, self._unrecorded, 0, adapting)
+        inner.advance(inner.plan.joint + inner.plan.sweeps, Record.nowhere(), 0, adapting)
         state.theta[:p], state.v[:] = inner.state.theta, inner.state.v
         state.logs[:] = inner.state.logs
 

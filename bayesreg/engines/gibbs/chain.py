@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import numba
 import numpy as np
@@ -11,8 +11,9 @@ from numba import types
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
-from bayesreg.engines.gibbs.state import Priors, State
-from bayesreg.numerics.jit import GENERATOR, address, compiled, numba_type, pointer
+from bayesreg.engines.gibbs.scales import refresh_variances
+from bayesreg.engines.gibbs.state import SIGMA, SLAB, Position, Priors, State
+from bayesreg.numerics.jit import GENERATOR, address, call, compiled, numba_type, pointer
 from bayesreg.numerics.lapack import assign
 
 
@@ -44,6 +45,30 @@ class Record(NamedTuple):
     thetas: Floats
     logs: Floats
     thin: int
+
+    @classmethod
+    def nowhere(cls) -> Self:
+        """Return a record that stores nothing."""
+        return cls(np.empty((0, 0)), np.empty((0, 0)), np.iinfo(np.intp).max)
+
+
+class Sampler(Protocol):
+    """What the chains of one model share."""
+
+    priors: Priors
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients in a chain's state."""
+
+    def chain(self, rng: Generator) -> "Chain":
+        """Start a chain."""
+
+    def complete(self, rng: Generator, thetas: Floats, sigma: Floats) -> tuple[Floats, Floats]:
+        """Turn stored states into working (β, intercept)."""
+
+    def theta_of(self, position: Position) -> Floats:
+        """Invert `complete`."""
 
 
 class Chain(ABC):
@@ -78,6 +103,25 @@ class Chain(ABC):
         arguments = self.rng, (self.data, self.priors, self.state), self.work, self.plan, record
         self._run(self._steps, *arguments, self.iteration, done, count, adapting)
         self.iteration += count
+
+    def position(self, sampler: Sampler) -> Position:
+        """Return a copy of where the chain is, with a draw of whatever it integrates out."""
+        state = self.state
+        sigma = np.exp(state.logs[[SIGMA]])
+        beta, intercept = sampler.complete(self.rng, state.theta[None].copy(), sigma)
+        return Position(beta[0], float(intercept[0]), state.v.copy(), state.logs.copy())
+
+    def move_to(self, sampler: Sampler, position: Position) -> None:
+        """Put the chain somewhere else. A subclass brings its fitted values up to date."""
+        state, priors = self.state, self.priors
+        state.theta[:], state.v[:], state.logs[:] = sampler.theta_of(position), *position[2:]
+        if priors.learns_slab:
+            priors.slab[0] = np.exp(-2 * state.logs[SLAB])
+        call(refresh_variances, self.rng, priors, state)
+
+    def start_at(self, sampler: Sampler, position: Position) -> None:
+        """Move a new chain, and forget what it assumed about its start."""
+        self.move_to(sampler, position)
 
     @abstractmethod
     def tune(self, slowness: float | None = None) -> None:

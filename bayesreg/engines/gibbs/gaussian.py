@@ -11,7 +11,7 @@ from bayesreg.arrays import Floats
 from bayesreg.data.squares import profile_free, reduce_squares, working_means
 from bayesreg.engines.gibbs import quadratic
 from bayesreg.engines.gibbs.block import draw_block
-from bayesreg.engines.gibbs.chain import Chain, Plan
+from bayesreg.engines.gibbs.chain import Chain, Plan, Sampler
 from bayesreg.engines.gibbs.collapsed import allocate_batch, draw_collapsed
 from bayesreg.engines.gibbs.exchange import (
     Exchange,
@@ -24,8 +24,9 @@ from bayesreg.engines.gibbs.pairs import find_pairs
 from bayesreg.engines.gibbs.proposals import choose_favourites
 from bayesreg.engines.gibbs.quadratic import Quadratic
 from bayesreg.engines.gibbs.scales import ration_moves, scale_moves
-from bayesreg.engines.gibbs.state import SHAPE, Priors, compile_priors, initial_state
+from bayesreg.engines.gibbs.state import SHAPE, Position, Priors, compile_priors, initial_state
 from bayesreg.model import Model
+from bayesreg.numerics.jit import call
 
 WORTH_JOINT = 0.4
 LARGEST_BATCH = 12
@@ -57,7 +58,7 @@ class GaussianSampler:
             data = (gram_form if problem.is_tall else row_form)(squares, model.residual_dof)
             if priors.heavy_tailed:
                 data = data._replace(pairs=find_pairs(root))
-        self.target = GaussianTarget(model, priors, data, information, [])
+        self.priors, self.target = priors, GaussianTarget(model, priors, data, information, [])
 
     @property
     def size(self) -> int:
@@ -77,6 +78,10 @@ class GaussianSampler:
         column_means, response_mean = working_means(problem)
         spread = problem.fit_intercept / np.sqrt(problem.n)
         return beta, response_mean - beta @ column_means + spread * noise[..., 0]
+
+    def theta_of(self, position: Position) -> Floats:
+        """Invert `complete`."""
+        return position.beta[self.free.penalised] / self.scales
 
 
 @dataclass(frozen=True)
@@ -125,6 +130,10 @@ class GaussianChain(Chain):
         stored = 6 * len(columns.values) + columns.dense.size * (1 if shared.is_gram else 2)
         self.costs = Costs(len(residual), len(information), stored)
         self.sweep_only()
+
+    def move_to(self, sampler: Sampler, position: Position) -> None:
+        super().move_to(sampler, position)
+        call(quadratic.restart_residual, self.data, self.state)
 
     def sweep_only(self) -> None:
         """Use no joint step."""

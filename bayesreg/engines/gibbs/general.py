@@ -11,7 +11,7 @@ from scipy import sparse
 from bayesreg.arrays import Floats, Matrix
 from bayesreg.data.rows import BLOCK_FLOATS
 from bayesreg.engines.gibbs import coordinates, hamiltonian, response
-from bayesreg.engines.gibbs.chain import Chain, Plan, Record
+from bayesreg.engines.gibbs.chain import Chain, Plan, Record, Sampler
 from bayesreg.engines.gibbs.collapsed import BUFFERED_COLUMNS
 from bayesreg.engines.gibbs.columns import as_columns
 from bayesreg.engines.gibbs.hamiltonian import GAIN, STEP, TURN, Mass
@@ -19,7 +19,8 @@ from bayesreg.engines.gibbs.pairs import find_pairs, no_pairs
 from bayesreg.engines.gibbs.proposals import FAINT, choose_favourites
 from bayesreg.engines.gibbs.response import Point, Response
 from bayesreg.engines.gibbs.scales import ration_moves, scale_moves
-from bayesreg.engines.gibbs.state import SHAPE, SIGMA, compile_priors, initial_state
+from bayesreg.engines.gibbs.state import SHAPE, SIGMA, Position, compile_priors, initial_state
+from bayesreg.engines.surrogate import null_fit
 from bayesreg.model import Model
 from bayesreg.numerics.jit import call
 
@@ -72,12 +73,17 @@ class GeneralSampler:
         intercept = thetas[..., len(self.order) :].sum(axis=-1) + beta @ self.centres
         return beta[..., np.argsort(self.order)], intercept
 
+    def theta_of(self, position: Position) -> Floats:
+        """Invert `complete`."""
+        beta = position.beta[self.order]
+        return np.append(beta, position.intercept - beta @ self.centres)[: self.size] / self.scales
+
 
 class GeneralChain(Chain):
     """A chain that alternates Hamiltonian moves with sweeps."""
 
     def __init__(self, rng: Generator, sampler: GeneralSampler) -> None:
-        self.rng, self.priors, self.matrix = rng, sampler.priors, sampler.matrix
+        self.rng, self.priors, self.matrix = rng, sampler.priors.for_one_chain(), sampler.matrix
         model, (n, size) = sampler.model, sampler.matrix.shape
         self.data = Response(
             **sampler.shared,
@@ -89,7 +95,7 @@ class GeneralChain(Chain):
         self.state = initial_state(rng, model, scale_moves(model, self.priors), np.ones(size))
         if model.problem.fit_intercept:
             sigma, shape = np.exp(self.state.logs[[SIGMA, SHAPE]])
-            self.state.theta[-1] = _starting_intercept(model, sigma, shape)
+            self.state.theta[-1] = null_fit(model, sigma, shape).intercept
         joint, work = _joint_step(model, self.matrix)
         if isinstance(work, Mass):
             # One chain may meet a slope that the others have not reached yet, so they share these.
@@ -102,6 +108,15 @@ class GeneralChain(Chain):
         if isinstance(self.work, Mass):
             self.work.tuning[GAIN] = 0.2 * adapting
         super().advance(count, record, done, adapting)
+
+    def move_to(self, sampler: Sampler, position: Position) -> None:
+        super().move_to(sampler, position)
+        call(response.locate, self.data, self.state, self.state.theta, self.data.current)
+
+    def start_at(self, sampler: Sampler, position: Position) -> None:
+        self.move_to(sampler, position)
+        self._set_curvature(self._curvature_here())
+        self.tune()
 
     def tune(self, slowness: float | None = None) -> None:
         total = self.data.curvature_sum
@@ -235,18 +250,3 @@ def _weighted_gram(x: Matrix, weights: Floats) -> Floats:
         block = x[start : start + step] * np.sqrt(weights[start : start + step, None])
         gram += block.T @ block
     return gram
-
-
-def _starting_intercept(model: Model, sigma: float, shape: float) -> float:
-    """Return the intercept that fits best alone, by a bisection that no offset can overflow."""
-    rows, likelihood = model.problem.rows, model.likelihood
-    if likelihood.has_noise:
-        return float(np.median(rows.target))
-    centre = likelihood.link(np.average(rows.y, weights=rows.w))
-    low, high = centre - rows.shift.max(), centre - rows.shift.min()
-    y, weights, score, curvature = np.array([rows.y, rows.w, rows.y, rows.y])
-    while high - low > 1e-3 + 1e-12 * abs(low):
-        middle = (low + high) / 2
-        likelihood.kernels.evaluate(y, weights, rows.shift + middle, sigma, shape, score, curvature)
-        low, high = (middle, high) if score.sum() > 0 else (low, middle)
-    return float(low)

@@ -1,4 +1,4 @@
-"""Moves that rescale σ, τ, the shape and the coefficients together: the prior's side of them.
+"""Moves that rescale σ, τ, the shape, the slab and the coefficients together: the prior's side.
 
 A move multiplies each quantity by exp(power · t), and t is slice-sampled. Holding θ while τ moves
 is the centred update, and letting θ follow τ is the non-centred one. Each is fast where the other
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesreg.arrays import Floats
-from bayesreg.engines.gibbs.state import KEEPS_LOCAL, SHAPE, SIGMA, TAU, THETA, Priors, State
+from bayesreg.engines.gibbs.state import KEEPS_LOCAL, SHAPE, SIGMA, SLAB, TAU, THETA, Priors, State
 from bayesreg.hyperpriors import log_hyperprior
 from bayesreg.model import Model
 from bayesreg.numerics.jit import inlined
@@ -24,13 +24,18 @@ SIGNAL = 2.0
 
 
 def scale_move(
-    sigma: int = 0, tau: int = 0, shape: int = 0, theta: int = 0, keeps_local: bool = False
+    sigma: int = 0,
+    tau: int = 0,
+    shape: int = 0,
+    slab: int = 0,
+    theta: int = 0,
+    keeps_local: bool = False,
 ) -> Floats:
     """Return a move's row of powers.
 
-    v goes with (θ/σ)², unless the move `keeps_local`: then v changes only as τ makes it.
+    v goes with (θ/σ)², unless the move `keeps_local`: then only τ and the slab change it.
     """
-    return np.array([sigma, tau, shape, theta, keeps_local], dtype=float)
+    return np.array([sigma, tau, shape, slab, theta, keeps_local], dtype=float)
 
 
 def scale_moves(model: Model, priors: Priors) -> Floats:
@@ -38,8 +43,11 @@ def scale_moves(model: Model, priors: Priors) -> Floats:
     moves = []
     if priors.learns_tau:
         moves += [scale_move(tau=1, theta=1), scale_move(tau=1)]
-        if priors.slab:
+        if priors.slab[0]:
             moves += [scale_move(tau=1, theta=power, keeps_local=True) for power in (0, 1)]
+    if priors.learns_slab:
+        moves.append(scale_move(slab=1, keeps_local=True))
+        moves.append(scale_move(tau=priors.learns_tau, slab=1, theta=1, keeps_local=True))
     if priors.learns_sigma and priors.tau_follows_sigma:
         powers = (0, 2) if priors.scales_with_tau else (0, 1, 2)
         moves += [scale_move(sigma=1, tau=1, theta=power) for power in powers]
@@ -57,7 +65,7 @@ def scale_moves(model: Model, priors: Priors) -> Floats:
 
 def ration_moves(state: State, noise_can_wait: bool) -> None:
     """Make a move of τ less often if another takes much longer steps, and likewise for σ."""
-    of_tau = (state.moves[:, TAU] != 0) & (state.moves[:, SIGMA] == 0)
+    of_tau = (state.moves[:, TAU] != 0) & ~state.moves[:, [SIGMA, SLAB]].any(axis=1)
     # A move that takes θ along costs about twice as much.
     progress = state.spreads[of_tau] ** 2 / (1 + state.moves[of_tau, THETA])
     # With many columns the moves cost less next to a sweep, and fewer are worth skipping.
@@ -99,6 +107,8 @@ def log_scale_prior(priors: Priors, state: State, move: Floats, t: float) -> flo
         if math.exp(log_shape) < priors.shape.lower:
             return -math.inf
         total += log_hyperprior(priors.shape, log_shape)
+    if move[SLAB] != 0.0:
+        total += log_hyperprior(priors.slab_width, state.logs[SLAB] + move[SLAB] * t)
     if priors.heavy_tailed:
         return total + _log_variance_prior(priors, state, move, t, log_tau)
     growth = move[THETA] - move[SIGMA]
@@ -116,10 +126,10 @@ def _log_variance_prior(
 ) -> float:
     v, odds, p = state.scratch[0], state.scratch[1], len(state.v)
     if move[KEEPS_LOCAL]:
-        narrowing, total = math.exp(-2.0 * move[TAU] * t), 0.0
+        (narrowing, slab), total = _moved_precisions(priors, move, t), 0.0
         noise_precision = math.exp(2.0 * ((move[THETA] - move[SIGMA]) * t - state.logs[SIGMA]))
         for j in range(p):
-            precision = noise_precision * _precision(priors, state.v[j], narrowing)
+            precision = noise_precision * _precision(priors, state.v[j], narrowing, slab)
             total += log(precision) - precision * state.theta[j] ** 2
         return 0.5 * total
     if (
@@ -142,9 +152,15 @@ def _log_variance_prior(
 
 
 @inlined
-def _precision(priors: Priors, v: float, narrowing: float) -> float:
-    """Return 1/v after 1/τ² is multiplied by `narrowing`."""
-    return priors.slab + narrowing * max(1.0 / v - priors.slab, 0.0)
+def _moved_precisions(priors: Priors, move: Floats, t: float) -> tuple[float, float]:
+    """Return the move's factor on 1/τ², and the slab's new κ."""
+    return math.exp(-2.0 * move[TAU] * t), priors.slab[0] * math.exp(-2.0 * move[SLAB] * t)
+
+
+@inlined
+def _precision(priors: Priors, v: float, narrowing: float, slab: float) -> float:
+    """Return 1/v after 1/τ² is multiplied by `narrowing`, and κ becomes `slab`."""
+    return slab + narrowing * max(1.0 / v - priors.slab[0], 0.0)
 
 
 @inlined
@@ -160,10 +176,12 @@ def apply_move(priors: Priors, state: State, move: Floats, t: float) -> None:
     for k in range(len(state.logs)):
         state.logs[k] += move[k] * t
     if move[KEEPS_LOCAL]:
-        narrowing, stretch = math.exp(-2.0 * move[TAU] * t), math.exp(move[THETA] * t)
+        (narrowing, slab), stretch = _moved_precisions(priors, move, t), math.exp(move[THETA] * t)
         for j in range(len(state.v)):
-            state.v[j] = 1.0 / _precision(priors, state.v[j], narrowing)
+            state.v[j] = 1.0 / _precision(priors, state.v[j], narrowing, slab)
             state.theta[j] *= stretch
+        if move[SLAB] != 0.0:
+            priors.slab[0] = slab
         return
     held, followed = _variance_factors(move, t)
     stretch = math.sqrt(followed / held)

@@ -5,15 +5,17 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.random import SFC64, Generator
 
 from bayesreg.arrays import Floats
 from bayesreg.diagnostics import diagnose
-from bayesreg.engines.gibbs.chain import Chain, Record
-from bayesreg.engines.gibbs.state import SHAPE, SIGMA, TAU
+from bayesreg.engines.gibbs.chain import Chain, Record, Sampler
+from bayesreg.engines.gibbs.state import SCALES
+from bayesreg.engines.gibbs.survey import survey
+from bayesreg.engines.starts import find_starts
 from bayesreg.model import Model
 from bayesreg.posterior import Posterior
 from bayesreg.progress import Progress
@@ -31,20 +33,8 @@ CHUNK_WORK = 1e8
 """The work between chances to draw the progress bar and notice Ctrl-C."""
 WORTH_THREADS = 2e6
 SUSPECTS = 32
-
-
-class Sampler(Protocol):
-    """What the chains of one model share."""
-
-    @property
-    def size(self) -> int:
-        """The number of coefficients in a chain's state."""
-
-    def chain(self, rng: Generator) -> Chain:
-        """Start a chain."""
-
-    def complete(self, rng: Generator, thetas: Floats, sigma: Floats) -> tuple[Floats, Floats]:
-        """Turn stored states into working (β, intercept)."""
+HOPELESS_THIN = 500
+"""Chains that have not crossed between modes in a run this much longer than usual never will."""
 
 
 def make_sampler(model: Model) -> Sampler:
@@ -73,6 +63,8 @@ def sample(model: Model, settings: Settings) -> Posterior:
             room = int(cap // (draws * posterior.thin))
             if room < 2 or (shortfall := _shortfall(posterior, settings.threads)) <= 1:
                 break
+            if posterior.misses_modes and posterior.thin >= HOPELESS_THIN:
+                break
             if shortfall < 2 and draws % 2 == 0:
                 posterior = _splice(posterior, team.draw(draws // 2, 2 * posterior.thin))
             else:
@@ -90,6 +82,8 @@ def sample(model: Model, settings: Settings) -> Posterior:
 
 def _shortfall(posterior: Posterior, threads: int) -> float:
     """Say how many times longer the run needs to be, looking at the likely culprits first."""
+    if posterior.misses_modes:
+        return math.inf
     if posterior.beta.shape[2] > 200:
         largest = np.argsort(-np.abs(posterior.mean[0]))[:SUSPECTS]
         suspects = diagnose(posterior.beta[..., largest], *posterior.scalars.values())
@@ -115,14 +109,21 @@ class _Team:
     def __init__(
         self, model: Model, settings: Settings, run: Callable[..., Any], bar: Progress
     ) -> None:
+        # The search comes first, so that its copy of X is gone before the sampler makes its own.
+        starts = find_starts(model)
         self.model, self.sampler, self.run, self.bar = model, make_sampler(model), run, bar
         self.rng, *streams = Generator(SFC64(settings.seed)).spawn(settings.chains + 1)
         self.chains = [self.sampler.chain(stream) for stream in streams]
-        self.done = 0
+        self.done, self.modes = 0, None
+        if starts:
+            modes = survey(self.rng, model, self.sampler, starts)
+            for number, chain in enumerate(self.chains):
+                chain.start_at(self.sampler, modes.start(self.rng, number))
+            self.modes = modes if len(modes.scouts) > 1 else None
 
     @property
     def cost(self) -> float:
-        return max(chain.plan.cost for chain in self.chains)
+        return max(chain.plan.cost for chain in self.chains) * (2 if self.modes else 1)
 
     def warm_up(self, iterations: int) -> None:
         for stage, share in enumerate(WARM_UP_SHARES):
@@ -137,31 +138,37 @@ class _Team:
 
     def _slowness(self, thetas: Floats, logs: Floats) -> float:
         """Return the draws for each effective one, where correlations widen the posterior most."""
-        inflation = thetas[0].var(axis=0) * self.chains[0].state.information
+        inflation = thetas.var(axis=(0, 1)) * self.chains[0].state.information
         ess = diagnose(thetas[..., np.argsort(-inflation)[:SUSPECTS]], logs).ess_bulk
         count = logs[..., 0].size
         return float(count / np.clip(np.nan_to_num(ess, nan=count).min(), 1, count))
 
     def draw(self, draws: int, thin: int) -> Posterior:
         thetas, logs = self._advance(draws, thin, adapting=False)
-        positions = {"sigma": SIGMA, "tau": TAU, "shape": SHAPE}
-        scalars = {name: np.exp(logs[..., k]) for name, k in positions.items()}
+        scalars = {name: np.exp(logs[..., k]) for k, name in enumerate(SCALES)}
         beta, intercept = self.sampler.complete(self.rng, thetas, scalars["sigma"])
-        return self.model.posterior(beta, intercept, scalars, sampler="gibbs", thin=thin)
+        posterior = self.model.posterior(beta, intercept, scalars, sampler="gibbs", thin=thin)
+        return self.modes.audit(posterior) if self.modes else posterior
 
     def _advance(self, draws: int, thin: int, adapting: bool) -> tuple[Floats, Floats]:
         shape, iterations = (len(self.chains), draws), draws * thin
-        thetas, logs = np.empty((*shape, self.sampler.size)), np.empty((*shape, 3))
+        thetas, logs = np.empty((*shape, self.sampler.size)), np.empty((*shape, len(SCALES)))
         records = [Record(*arrays, thin) for arrays in zip(thetas, logs, strict=True)]
         total = self.done + iterations + adapting * STORED_DRAWS / len(self.chains)
         chunk = max(1, int(CHUNK_WORK / self.cost))
         for start in range(0, iterations, chunk):
             count = min(chunk, iterations - start)
             jobs = [
-                functools.partial(chain.advance, count, record, start, adapting)
+                functools.partial(self._advance_one, chain, count, record, start, adapting)
                 for chain, record in zip(self.chains, records, strict=True)
             ]
             list((self.run if count * self.cost > WORTH_THREADS else map)(operator.call, jobs))
             self.done += count
             self.bar.update(self.done, total)
         return thetas, logs
+
+    def _advance_one(self, chain: Chain, *arguments: Any) -> None:
+        if self.modes:
+            self.modes.advance(self.sampler, chain, *arguments)
+        else:
+            chain.advance(*arguments)

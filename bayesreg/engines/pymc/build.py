@@ -25,7 +25,7 @@ class Written:
     Attributes
     ----------
     scalars : dict
-        Those of "sigma", "tau" and "shape" that are unknown.
+        Those of "sigma", "tau", "slab" and "shape" that are unknown.
     scale : TensorVariable or None
         The prior scale of each element of `theta`.
     """
@@ -68,11 +68,17 @@ def _positions(model: Model) -> Indices:
 def build_model(model: Model) -> pm.Model:
     """Return the model as PyMC, with `beta` and `intercept` in the user's units."""
     with graph_lock:
-        return write(model, summarise=not isinstance(model.problem.source, Rows)).pymc
+        return write(
+            model, summarise=not isinstance(model.problem.source, Rows), centred=False
+        ).pymc
 
 
-def write(model: Model, summarise: bool) -> Written:
-    """Write the model. With `summarise`, a Gaussian model sees its rows only through their RSS."""
+def write(model: Model, summarise: bool, centred: bool = True) -> Written:
+    """Write the model.
+
+    With `summarise`, a Gaussian model sees its rows only through their RSS. Unless `centred`, the
+    prior may make `theta` a function of other free variables.
+    """
     problem, prior, likelihood = model.problem, model.prior, model.likelihood
     with pm.Model(coords={"feature": problem.names}, model=None) as pymc:
         sigma = _noise_scale(model)
@@ -83,9 +89,12 @@ def write(model: Model, summarise: bool) -> Written:
             if model.hyperprior is not None:
                 scalars["tau"] = tau
                 if (lam := prior.lam_from(tau, sigma, model.context)) is not None:
-                    pm.Deterministic("lam", lam)
-            distribution, scale = prior.pymc_density("theta", sigma, tau, model.context)
-            theta, scale = pymc.register_rv(distribution, "theta"), pt.as_tensor(scale)
+                    pm.Deterministic("lam", lam * model.weight_unit)
+            density = prior.pymc_density("theta", sigma, tau, model.context)
+            if density.slab is not None:
+                scalars["slab"] = density.slab
+            theta = (density._replace(standardised=None) if centred else density).register("theta")
+            scale = pt.as_tensor(density.scale)
         beta = _all_coefficients(model, theta)
         alpha = pm.Flat("alpha") if problem.fit_intercept else np.float64(0.0)
         if likelihood.fixed_shape is None:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import nutpie
@@ -10,11 +10,15 @@ from nutpie.compiled_pyfunc import from_pyfunc
 
 from bayesreg.engines.pymc.build import assemble
 from bayesreg.engines.pymc.target import Target
+from bayesreg.engines.starts import find_starts
 from bayesreg.model import Model
 from bayesreg.posterior import Posterior
 from bayesreg.progress import Progress
 from bayesreg.settings import Settings
 from bayesreg.threads import serial_blas
+
+if TYPE_CHECKING:
+    from bayesreg.engines.gibbs.survey import Survey
 
 FIRST_DRAWS = 1000
 TUNE = 400
@@ -48,18 +52,24 @@ def sample(model: Model, settings: Settings) -> Posterior:
     nutpie cannot resume. The lengths grow geometrically, so the last run is most of the cost.
     """
     with serial_blas, Progress("Sampling with NUTS") as progress:
-        target = Target.of(model)
+        rng, modes = np.random.default_rng(settings.seed), _survey(model, settings)
+        target = Target.of(model, modes and modes.typical)
         affordable = int(MAX_STORED / (settings.chains * len(target.centre)))
         cap = settings.max_iter or min(MAX_DRAWS, max(FIRST_DRAWS, affordable))
         draws = settings.draws or min(FIRST_DRAWS, cap)
         # Local scales need short steps, and shorter still where they can fit y exactly.
         caution = target.has_local_scales * (1 if model.problem.is_tall else 2)
         acceptances = list(ACCEPTANCES[caution:])
-        rng = np.random.default_rng(settings.seed)
         while True:
             seed = int(rng.integers(2**63))
             posterior = _run(model, target, settings, draws, acceptances[0], seed, progress)
-            if settings.draws is not None or not settings.check_convergence:
+            posterior = modes.audit(posterior) if modes else posterior
+            # No run of NUTS is long enough to cross between separate modes.
+            if (
+                settings.draws is not None
+                or not settings.check_convergence
+                or posterior.misses_modes
+            ):
                 return posterior
             shortfall = posterior.diagnose(settings.threads).shortfall.max()
             if posterior.stats["diverging"].any() and len(acceptances) > 1:
@@ -68,6 +78,16 @@ def sample(model: Model, settings: Settings) -> Posterior:
                 draws = min(cap, int(draws * np.clip(1.5 * shortfall, 2, 8)))
             else:
                 return posterior
+
+
+def _survey(model: Model, settings: Settings) -> "Survey | None":
+    """Find out where to start, if the posterior may have several modes."""
+    if not (starts := find_starts(model)):
+        return None
+    from bayesreg.engines.gibbs.schedule import make_sampler
+    from bayesreg.engines.gibbs.survey import survey
+
+    return survey(np.random.default_rng([settings.seed, 1]), model, make_sampler(model), starts)
 
 
 def _run(
@@ -120,7 +140,7 @@ def _for_nutpie(target: Target) -> Any:
         expanded_shapes=[target.expand(target.centre).shape],
         expanded_names=["values"],
         make_initial_point_fn=lambda seed: (
-            target.centre + np.random.default_rng(seed).uniform(-1, 1, size)
+            target.centre + target.scatter * np.random.default_rng(seed).uniform(-1, 1, size)
         ),
     )
 

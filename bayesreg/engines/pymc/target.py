@@ -9,17 +9,23 @@ from typing import Any, Self
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import graph_replace
+from scipy import optimize
 
 from bayesreg.arrays import Floats, Tensor
 from bayesreg.data.squares import reduce_squares
 from bayesreg.engines import descent
 from bayesreg.engines.pymc.build import Written, write
 from bayesreg.engines.pymc.linker import graph_lock, link, stabilise
-from bayesreg.engines.pymc.whitening import by_factoring, by_spectrum, linearise, whiten
+from bayesreg.engines.pymc.whitening import by_factoring, by_spectrum, whiten
+from bayesreg.engines.starts import Typical
+from bayesreg.engines.surrogate import linearise, spreads
 from bayesreg.likelihoods import Gaussian
 from bayesreg.model import Model
 from bayesreg.priors import Normal
 from bayesreg.settings import Settings
+
+SCATTER_IN_MODE = 0.1
+"""How far chains start from the middle of a mode, so that they begin inside it."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,8 @@ class Target:
 
     Attributes
     ----------
-    centre : ndarray
-        A point to scatter the chains around.
+    centre, scatter : ndarray, float
+        A point to scatter the chains around, and how far.
     places : list
         The index of each variable in the vector.
     scalars : tuple of str
@@ -39,6 +45,7 @@ class Target:
     """
 
     centre: Floats
+    scatter: float
     places: list[int | slice]
     scalars: tuple[str, ...]
     has_local_scales: bool
@@ -46,15 +53,17 @@ class Target:
     _values: Callable[..., tuple[Any, ...]]
 
     @classmethod
-    def of(cls, model: Model) -> Self:
-        """Whiten the PyMC model of `model`."""
-        quadratic, sigma = _pilot(model)
+    def of(cls, model: Model, mode: Typical | None = None) -> Self:
+        """Whiten the PyMC model of `model`, about one mode if it may have several."""
+        quadratic, sigma = (
+            (linearise(model, mode.point), mode.point.sigma) if mode else _pilot(model)
+        )
         with graph_lock:
             written = write(model, summarise=True)
-            start = written.start(sigma)
+            start = _reach(written, written.start(sigma), mode) if mode else written.start(sigma)
             z = {name: value.type(f"{name}_z") for name, value in written.coefficients.items()}
             local = any(value.ndim for value in start)
-            values, log_jacobian = _whitened(quadratic, written, z, start, local)
+            values, log_jacobian = _whitened(quadratic, written, z, start, local, mode)
             substitutes = {written.coefficients[name]: value for name, value in values.items()}
             density = graph_replace(written.pymc.logp(), substitutes, strict=False) + log_jacobian
             density = stabilise(density)
@@ -63,6 +72,7 @@ class Target:
             scalars = written.pymc.replace_rvs_by_values(list(written.scalars.values()))
             return cls(
                 np.hstack(list(start.values())),
+                SCATTER_IN_MODE if mode else 1.0,
                 _places([np.shape(point) for point in start.values()]),
                 tuple(written.scalars),
                 local,
@@ -92,8 +102,35 @@ def _pilot(model: Model) -> tuple[Model, float]:
     return linearise(model, pilot), pilot.sigma
 
 
+def _reach(written: Written, start: dict[Tensor, Floats], mode: Typical) -> dict[Tensor, Floats]:
+    """Solve for the unconstrained values at which the scalars and any local scales are a mode's."""
+    wanted = [(tensor, mode.scalars[name]) for name, tensor in written.scalars.items()]
+    if any(value.ndim for value in start):
+        wanted.append((written.scale, mode.widths))
+    if not wanted:
+        return start
+    found = written.pymc.replace_rvs_by_values([tensor for tensor, _ in wanted])
+    gap = sum(pt.sum((pt.log(x) - np.log(y)) ** 2) for x, (_, y) in zip(found, wanted, strict=True))
+    function = link(list(start), [gap, *pt.grad(gap, list(start))])
+    places = _places([np.shape(point) for point in start.values()])
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        value, *parts = function(*[point[place] for place in places])
+        return float(value), np.hstack(parts)
+
+    best = optimize.minimize(
+        objective, np.hstack(list(start.values())), jac=True, method="L-BFGS-B"
+    )
+    return {value: best.x[place] for value, place in zip(start, places, strict=True)}
+
+
 def _whitened(
-    model: Model, written: Written, z: dict[str, Tensor], start: dict[Tensor, Floats], local: bool
+    model: Model,
+    written: Written,
+    z: dict[str, Tensor],
+    start: dict[Tensor, Floats],
+    local: bool,
+    mode: Typical | None,
 ) -> tuple[dict[str, Tensor], Tensor]:
     in_values = written.pymc.replace_rvs_by_values
     [sigma] = in_values([pt.as_tensor(written.scalars.get("sigma", np.float64(model.sigma or 1)))])
@@ -103,7 +140,10 @@ def _whitened(
     if local:
         return whiten(model, z, sigma, scale, by_factoring)
     sharp = not (model.prior.normal or model.prior.no_mode)
-    if sharp and model.hyperprior is None and model.problem.is_tall:
+    if sharp and mode:
+        usual = mode.point.sigma * mode.scalars["tau"] * spreads(model)
+        scale = scale * np.maximum(mode.widths / usual, 1.0)
+    elif sharp and model.hyperprior is None and model.problem.is_tall:
         scale = scale * _widening(model)
     [profile] = link(list(start), [scale / sigma])(*start.values())
     return whiten(model, z, sigma, scale, functools.partial(by_spectrum, profile=profile))
@@ -121,7 +161,7 @@ def _widening(model: Model) -> Floats:
     theta = problem.to_working(pilot.beta, 0.0)[0]
     noise = math.sqrt(reduce_squares(problem).rss(theta) / problem.n)
     sigma = model.sigma or max(noise, 1e-6 * problem.response_scale)
-    spread = sigma * model.tau_at(sigma) * np.sqrt(model.prior.coefficient_variances(model.context))
+    spread = sigma * model.tau_at(sigma) * spreads(model)
     return np.sqrt(1 + np.abs(theta[problem.penalised]) / (math.sqrt(2) * spread))
 
 

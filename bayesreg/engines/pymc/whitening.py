@@ -8,35 +8,20 @@ model's own however rough the two approximations are.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
 from scipy import linalg
 
 from bayesreg.arrays import Floats, Tensor
-from bayesreg.data.rows import Rows
 from bayesreg.data.squares import Squares, profile_free, reduce_squares, working_means
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
 
 FACTORING_BUDGET = 2.5e7
 """The multiplications that each gradient may spend on forming and factoring a matrix."""
 
 type Whitening = Callable[[Squares, Tensor, Tensor], tuple[Tensor, Tensor]]
 """From the squares, σz and s/σ, to θ and the log determinant of ∂θ/∂(σz)."""
-
-
-def linearise(model: Model, pilot: Mode) -> Model:
-    """Return a model whose weighted least squares is the likelihood's quadratic at `pilot`."""
-    rows = model.problem.rows
-    eta = rows.x @ pilot.beta + pilot.intercept + rows.shift
-    score, curvature = np.empty((2, len(eta)))
-    evaluate = model.likelihood.kernels.evaluate
-    evaluate(rows.y, rows.w, eta, pilot.sigma, pilot.shape, score, curvature)
-    curvature = np.maximum(curvature, 1e-12 * curvature.mean())
-    working = Rows(rows.x, eta + score / curvature, curvature * pilot.sigma**2, rows.offset)
-    return replace(model, problem=replace(model.problem, source=working))
 
 
 def whiten(

@@ -1,0 +1,126 @@
+"""Rough fits in plain NumPy, with least squares in place of the likelihood and ridge of the prior.
+
+They suit whatever needs only a good guess, and they compile nothing but the likelihood.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.data.rows import Rows
+from bayesreg.engines.ridge import Ridge
+from bayesreg.model import Model
+from bayesreg.posterior import Mode
+
+SETTLED = 0.05
+"""The gain in log density below which a step of reweighted least squares is the last."""
+NO_PENALTY = 1e30
+"""A τ at which nothing is shrunk."""
+MOST_SPARSE_WORK = 2e9
+"""The most multiplications for which a wide sparse design is decomposed as if it were dense."""
+
+
+def is_affordable(model: Model) -> bool:
+    """Say whether a decomposition of the design costs little next to the fit itself."""
+    problem, (n, p) = model.problem, model.problem.source.shape
+    return problem.is_tall or not problem.is_sparse or n * p * min(n, p) < MOST_SPARSE_WORK
+
+
+def predictor(model: Model, point: Mode) -> Floats:
+    """Return η for each row."""
+    rows = model.problem.rows
+    return rows.x @ point.beta + point.intercept + rows.shift
+
+
+def evaluate(model: Model, point: Mode) -> tuple[float, Floats, Floats]:
+    """Return the terms of the log-likelihood that depend on η, and each row's score and weight."""
+    rows, eta = model.problem.rows, predictor(model, point)
+    score, curvature = np.empty((2, len(eta)))
+    kernel = model.likelihood.kernels.evaluate
+    return kernel(rows.y, rows.w, eta, point.sigma, point.shape, score, curvature), score, curvature
+
+
+def linearise(model: Model, point: Mode) -> Model:
+    """Return a model whose weighted least squares is the likelihood's quadratic at `point`."""
+    if model.likelihood.quadratic:
+        return model
+    rows, (_, score, curvature) = model.problem.rows, evaluate(model, point)
+    curvature = np.maximum(curvature, 1e-12 * curvature.mean())
+    target = predictor(model, point) + score / curvature
+    return model.with_rows(Rows(rows.x, target, curvature * point.sigma**2, rows.offset))
+
+
+def spreads(model: Model) -> Floats:
+    """Return the prior standard deviation of each penalised coefficient, at σ = τ = 1."""
+    return np.sqrt(model.prior.coefficient_variances(model.context))
+
+
+def even_tau(model: Model) -> float:
+    """Return the τ at which the linear predictor has the variance of the noise."""
+    return model.prior.even_tau(model.context) if model.is_penalised else 1.0
+
+
+def decompose(model: Model) -> Ridge:
+    """Diagonalise the ridge problem whose τ means what the model's own does."""
+    return Ridge.of(model, spreads(model))
+
+
+def ridge_fit(model: Model, ridge: Ridge, tau: float, like: Mode) -> Mode:
+    """Return the ridge estimate at τ, with the σ and shape of `like`."""
+    beta, intercept = ridge.coefficients(ridge.shrinkage(tau**-2))
+    return model.mode(beta, float(intercept), sigma=like.sigma, shape=like.shape)
+
+
+def null_fit(model: Model, sigma: float, shape: float) -> Mode:
+    """Return the best intercept with no predictors, by a bisection that no offset can overflow."""
+    problem, likelihood = model.problem, model.likelihood
+    point = Mode(np.zeros(len(problem.names)), 0.0, sigma, shape)
+    if not problem.fit_intercept:
+        return point
+    rows = problem.rows
+    if likelihood.has_noise:
+        return replace(point, intercept=float(np.median(rows.target)))
+    centre = likelihood.link(np.average(rows.y, weights=rows.w))
+    low, high = centre - rows.shift.max(), centre - rows.shift.min()
+    while high - low > 1e-3 + 1e-12 * abs(low):
+        middle = (low + high) / 2
+        rising = evaluate(model, replace(point, intercept=middle))[1].sum() > 0
+        low, high = (middle, high) if rising else (low, middle)
+    return replace(point, intercept=float(low))
+
+
+def climb(model: Model, point: Mode, tau: float, steps: int) -> Mode:
+    """Approach the ridge estimate at τ by reweighted least squares. The shape stays as it is."""
+    for _ in range(steps):
+        height = _height(model, point, tau)
+        full = ridge_fit(model, decompose(linearise(model, point)), tau, like=point)
+        for length in 0.5 ** np.arange(30):
+            beta = point.beta + length * (full.beta - point.beta)
+            intercept = point.intercept + length * (full.intercept - point.intercept)
+            trial = replace(point, beta=beta, intercept=intercept)
+            if (gain := _height(model, trial, tau) - height) >= 0:
+                break
+        else:
+            return point
+        point = _rescaled(model, trial)
+        if gain < SETTLED and abs(math.log(point.sigma / trial.sigma)) < SETTLED:
+            break
+    return point
+
+
+def _height(model: Model, point: Mode, tau: float) -> float:
+    beta = model.problem.to_working(point.beta, 0.0)[0][model.problem.penalised]
+    return evaluate(model, point)[0] - 0.5 * np.sum(
+        (beta / spreads(model) / point.sigma / tau) ** 2
+    )
+
+
+def _rescaled(model: Model, point: Mode) -> Mode:
+    """Take a few steps of expectation-maximisation in σ."""
+    for _ in range(3 if model.sigma is None else 0):
+        _, score, curvature = evaluate(model, point)
+        squares = point.sigma**2 * np.sum(score**2 / curvature) + model.noise_floor
+        point = replace(point, sigma=math.sqrt(squares / model.problem.n))
+    return point

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields, replace
+from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
@@ -63,7 +64,7 @@ class _BayesianModel(BaseEstimator):
             A frame's columns may be numeric, boolean, text or categorical.
         y : array_like of shape (n,)
         sample_weight : array_like of shape (n,), optional
-            Frequencies: a weight of 2 is a repeated row, and 0 is a dropped one.
+            Frequencies or relative weights, as `weight_kind` says. A weight of 0 drops its row.
         offset : array_like of shape (n,), optional
             A known part of the linear predictor, such as the log of an exposure. Every
             prediction then needs an offset too.
@@ -76,12 +77,13 @@ class _BayesianModel(BaseEstimator):
         options = {name: getattr(self, name) for name in _SETTINGS}
         settings = Settings(as_seed(self.random_state), **options)
         data = self._read(specification, settings, X, y, sample_weight, offset)
-        return self._adopt(fitting.fit(specification, settings, data))
+        dropped = [("a weight of zero", _weightless_rows(sample_weight, data))]
+        fit = fitting.fit(specification, settings, data).with_dropped(dropped)
+        return self._adopt(replace(fit, weight_option=self.weight_kind))
 
     def _specification(self) -> Specification:
         for name in ("fit_intercept", "standardize", "check_convergence"):
-            if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {value!r}.")
+            _check_flag(name, getattr(self, name))
         prior, likelihood = as_prior(self.prior), as_likelihood(self.likelihood)
         if is_classifier(self):
             check_choice("A classifier's likelihood", likelihood.name, ["logistic"])
@@ -224,7 +226,7 @@ class _BayesianModel(BaseEstimator):
         """
         from bayesreg.loo import leave_one_out
 
-        return leave_one_out(self._result(), **options)
+        return leave_one_out(self._result().require_rows("Leave-one-out"), **options)
 
     def select(self, **options: Any) -> "Selection":
         """Find a small set of predictors that predicts about as well as the whole fit.
@@ -234,7 +236,7 @@ class _BayesianModel(BaseEstimator):
         """
         from bayesreg.selection import select
 
-        self.selection_ = select(self._result(), **options)
+        self.selection_ = select(self._result().require_rows("Selection"), **options)
         return self.selection_
 
     def report(self, path: str | PathLike[str]) -> None:
@@ -243,11 +245,21 @@ class _BayesianModel(BaseEstimator):
 
         write_fit_report(self._result(), path, self.selection_)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fit and any selection to one netCDF file, which `bayesreg.load` reads."""
+    def save(self, path: str | PathLike[str], data: bool = False) -> None:
+        """Write the fit and any selection to one netCDF file, which `bayesreg.load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            If the write fails, it raises `OSError` and leaves any old file whole.
+        data : bool, default False
+            Keep the training rows, which `loo`, `select`, `bayesreg.compare`, the plots and the
+            report's checks need. Without them the file still names every column and level.
+        """
         from bayesreg import storage
 
-        storage.save(self._result(), path, self.selection_)
+        _check_flag("data", data)
+        storage.save(self._result(), path, self.selection_, data=data)
 
     def to_pymc(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Any:
         """Return the model of these data as a `pymc.Model`, to inspect or extend.
@@ -258,8 +270,9 @@ class _BayesianModel(BaseEstimator):
         from bayesreg.engines.pymc.build import build_model
 
         specification, fit = self._specification(), vars(self).get("result_")
-        if fit and fit.specification.prior == specification.prior and self.method == "map":
-            specification = replace(specification, prior=fit.model.prior)
+        prior = specification.prior
+        if fit and fit.chose_lam and fit.specification.prior == prior and self.method == "map":
+            specification = replace(specification, prior=prior.with_lam(fit.lam))
         data = self._read(specification, Settings(0), X, y, sample_weight, offset)
         return build_model(specification.bind(data))
 
@@ -319,6 +332,12 @@ class BayesianRegressor(RegressorMixin, _BayesianModel):
     penalty_factor : array_like or dict, optional
         A multiplier of the penalty for each column of X, or a dict of some by column name. 0 leaves
         a column unpenalised. A category's factor applies to all its levels.
+    weight_kind : {"auto", "frequency", "relative"}, default "auto"
+        How to read `sample_weight`. A frequency of 2 is a repeated row. Relative weights are
+        divided by their mean, and each row stays one observation. `lam` refers to the weights as
+        given. "auto" takes fractions as relative and whole numbers as frequencies. It refuses
+        whole numbers with no 1 and a mean of 10 or more, which may be survey weights, except in a
+        MAP fit whose `lam` is fixed or whose prior is flat.
     draws : int, optional
         The draws to keep from each chain. By default sampling goes on until R-hat ≤ 1.01 and the
         bulk and tail effective sample sizes are at least 400, for every parameter.
@@ -349,6 +368,8 @@ class BayesianRegressor(RegressorMixin, _BayesianModel):
     lam_ : float or None
         The fixed penalty, its posterior median, or the one chosen by cross-validation. The
         horseshoe has none.
+    weight_kind_ : {"frequency", "relative"}
+        How the weights were read. With no weights, every row has a frequency of 1.
     idata_ : xarray.DataTree
         The draws, for ArviZ. A MAP fit has none.
     selection_ : Selection or None
@@ -359,7 +380,8 @@ class BayesianRegressor(RegressorMixin, _BayesianModel):
     feature_names_in_ : ndarray of str
         Only if X was a data frame.
     result_ : Fit
-        The whole fit as plain data, with the training rows and the seed.
+        The whole fit as plain data, with the seed, and the training rows unless it was saved
+        without them.
 
     Examples
     --------
@@ -446,6 +468,22 @@ class BayesianClassifier(ClassifierMixin, _BayesianModel):
         return tags
 
 
+def _check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+
+
+def _weightless_rows(weights: Any, data: Dataset) -> int:
+    """Count the rows that were given, and that a weight of zero kept out of `data`."""
+    if weights is None or np.isscalar(weights):
+        return 0
+    given = (weights if hasattr(weights, "shape") else np.asarray(weights)).shape[0]
+    if isinstance(given, Integral):
+        return int(given) - data.source.shape[0]
+    # Dask does not know how long a frame is, so this column alone is read again.
+    return int(np.sum((weights == 0).sum().compute()))
+
+
 def _probabilities(fit: Fit, X: Any, offset: Any) -> Floats:
     from bayesreg.prediction import predict_mean
 
@@ -470,6 +508,7 @@ def load(path: str | PathLike[str]) -> BayesianRegressor | BayesianClassifier:
     -------
     BayesianRegressor or BayesianClassifier
         Fitted, and with the options that repeat the fit: `random_state` is the seed that it used.
+        It has the training rows only if it was saved with ``data=True``.
     """
     from bayesreg import storage
 
@@ -482,6 +521,7 @@ def load(path: str | PathLike[str]) -> BayesianRegressor | BayesianClassifier:
     estimator = (BayesianClassifier if fit.data.classes else BayesianRegressor)(
         **options,
         penalty_factor=fit.data.encoder.penalty_factor(fit.data.factor),
+        weight_kind=fit.weight_option,
         random_state=fit.settings.seed,
     )
     return estimator._adopt(fit, selection)

@@ -24,6 +24,16 @@ def check_writable(path: PathLike) -> Path:
     return target
 
 
+def write_file(path: PathLike, content: bytes | memoryview) -> None:
+    """Replace a file's content, or raise an `OSError` that names it and leave it as it was."""
+    check_writable(path)
+    try:
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write {path}: {error.strerror or error}") from error
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary file, which takes the place of `path` only if the block succeeds."""

@@ -1,16 +1,20 @@
 """The record of a finished fit, which every later step works from."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bayesreg.arrays import Floats
 from bayesreg.data.intake import Dataset
 from bayesreg.model import Model, Specification
+from bayesreg.outline import Outline
 from bayesreg.posterior import Mode, Posterior
 from bayesreg.settings import Settings
+from bayesreg.withheld import Withheld, no_rows
 
 
 class Draws(NamedTuple):
@@ -26,6 +30,8 @@ class Draws(NamedTuple):
 class Fit:
     """Plain data: what was asked, of which data, and what came out.
 
+    In a fit that was saved without its rows, asking for them or for `model` is an error.
+
     Attributes
     ----------
     sigma : float
@@ -34,6 +40,10 @@ class Fit:
         The fixed, chosen or median penalty. None if the prior has no λ.
     misfits : tuple of str
         The message of each `ModelWarning` that the fit gave.
+    dropped : tuple of (str, int)
+        Each reason why rows were left out, such as "missing values", and how many were.
+    weight_option : str
+        The estimator's `weight_kind`. How the weights were read is ``data.weight_kind``.
     """
 
     specification: Specification
@@ -43,18 +53,79 @@ class Fit:
     sigma: float
     lam: float | None
     misfits: tuple[str, ...] = ()
+    dropped: tuple[tuple[str, int], ...] = ()
+    weight_option: str = "auto"
 
     @cached_property
     def model(self) -> Model:
         """The model that was fitted. For a mode, it has the chosen penalty."""
         model = self.specification.bind(self.data)
-        chosen = isinstance(self.estimate, Mode) and model.hyperprior is not None
-        return model.with_lam(self.lam / model.weight_unit) if chosen and self.lam else model
+        return self.at_own_lam(model) if self.chose_lam else model
+
+    def at_own_lam(self, model: Model) -> Model:
+        """Fix a model's penalty at `lam`, which refers to the weights as the user gave them."""
+        assert self.lam is not None
+        return model.with_lam(self.lam / model.weight_unit)
+
+    @property
+    def chose_lam(self) -> bool:
+        """Whether cross-validation chose the penalty."""
+        prior = self.specification.prior
+        is_free = prior.lam is None and not isinstance(prior.tau, Real)
+        return isinstance(self.estimate, Mode) and is_free and bool(self.lam)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the training rows, or a sample of them, are at hand."""
+        return not isinstance(self.data.rows, Withheld)
+
+    def require_rows(self, purpose: str) -> Self:
+        """Return the fit, or refuse if it lacks the rows that `purpose` needs."""
+        if not self.has_rows:
+            raise no_rows(purpose)
+        return self
+
+    @cached_property
+    def outline(self) -> Outline:
+        """Totals over the training rows."""
+        rows = self.data.rows
+        return rows.outline if isinstance(rows, Withheld) else Outline.of(self.data)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the rows were given weights."""
+        return self.data.rows.weights is not None or self.data.rows.relative
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether any column is penalised."""
+        rows = self.data.rows
+        return rows.is_penalised if isinstance(rows, Withheld) else self.model.is_penalised
+
+    @property
+    def hyperprior(self) -> tuple[str, dict[str, Any]] | None:
+        """The name and the parameters of τ's prior, or None if τ was not sampled."""
+        if isinstance(self.data.rows, Withheld):
+            return self.data.rows.hyperprior
+        found = self.model.hyperprior
+        return None if found is None else (type(found).__name__, dict(vars(found)))
+
+    def with_dropped(self, dropped: Iterable[tuple[str, int]]) -> Self:
+        """Return the fit with these (reason, count) pairs before its own, leaving out zeros."""
+        pairs = tuple((reason, int(rows)) for reason, rows in dropped if rows)
+        return replace(self, dropped=pairs + self.dropped)
 
     @property
     def names(self) -> tuple[str, ...]:
         """The name of each coefficient."""
         return self.data.encoder.names
+
+    @property
+    def observed(self) -> np.ndarray:
+        """The response at hand as ArviZ wants it, which tells counts by their integer type."""
+        y = self.data.rows.y
+        is_whole = not self.specification.likelihood.has_noise and not (y % 1).any()
+        return y.astype(np.int64) if is_whole and np.abs(y).max() <= 2**53 else y
 
     @property
     def point(self) -> tuple[Floats, float]:

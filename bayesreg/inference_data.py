@@ -1,9 +1,7 @@
 """A fit as the tree of labelled arrays that ArviZ works on."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,6 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from bayesreg import __version__
 from bayesreg.arrays import Floats, Indices
 from bayesreg.data.rows import Rows
 from bayesreg.fitted import Draws, Fit
@@ -19,9 +16,12 @@ from bayesreg.memory import require_memory
 from bayesreg.posterior import Mode
 from bayesreg.prediction.blocks import map_blocks
 from bayesreg.prediction.noise import draw_rows
+from bayesreg.provenance import provenance
 
 MAX_REPEATED_ROWS = 10**6
 """Whole-number weights are written out as repeated rows up to this total."""
+_LARGEST_COUNT = 2.0**62
+"""Simulated counts stop here, so that a wild draw cannot wrap around to a negative integer."""
 _SAMPLE = ("chain", "draw")
 
 
@@ -31,7 +31,8 @@ def to_idata(fit: Fit, observations: bool = True) -> xr.DataTree:
     `posterior` has `beta` and each scalar that was learned, and `sample_stats` has NUTS's
     statistics. With `observations` there are also `observed_data`, `log_likelihood` and
     `posterior_predictive`, each with one variable, `y`. The last two take no memory until they are
-    read, and then only for the part that is read.
+    read, and then only for the part that is read. Counts and classes are integers. A fit that was
+    saved without its rows has none of the three.
 
     A MAP fit has no draws. Its tree has a `mode` group in their place.
     """
@@ -48,29 +49,12 @@ def to_idata(fit: Fit, observations: bool = True) -> xr.DataTree:
         groups["posterior"] = xr.Dataset(beta | scalars, sample | features)
         if stats := {name: (_SAMPLE, values) for name, values in estimate.stats.items()}:
             groups["sample_stats"] = xr.Dataset(stats, sample)
-    if observations:
+    if observations and fit.has_rows:
         groups |= _observation_groups(fit)
-    attrs = _provenance(fit)
+    attrs = provenance(fit)
     for group in groups.values():
         group.attrs |= attrs
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
-
-
-def _provenance(fit: Fit) -> dict[str, Any]:
-    """Return text and integers only, which netCDF accepts."""
-    libraries = ["numpy", "scipy", "numba", "arviz"]
-    libraries += ["pymc", "nutpie"] if fit.settings.engine == "pymc" else []
-    seed = fit.settings.seed
-    return {
-        "inference_library": "bayesreg",
-        "inference_library_version": __version__,
-        "versions": json.dumps({name: metadata.version(name) for name in libraries}),
-        "seed": seed if seed < 2**63 else str(seed),
-        "prior": repr(fit.specification.prior),
-        "likelihood": repr(fit.specification.likelihood),
-        "sampler": "map" if isinstance(fit.estimate, Mode) else fit.estimate.sampler,
-        "response": fit.data.response,
-    }
 
 
 def _observation_groups(fit: Fit) -> dict[str, xr.Dataset]:
@@ -81,20 +65,22 @@ def _observation_groups(fit: Fit) -> dict[str, xr.Dataset]:
     )
     source = np.repeat(np.arange(len(rows.y)), rows.w.astype(int) if repeatable else 1)
     coords = {"observation": np.arange(len(source))}
-    groups = {"observed_data": xr.Dataset({"y": ("observation", rows.y[source])}, coords)}
+    y = fit.observed[source]
+    groups = {"observed_data": xr.Dataset({"y": ("observation", y)}, coords)}
     if not repeatable:
-        groups["constant_data"] = xr.Dataset({"weight": ("observation", rows.w)}, coords)
+        given = rows.w * fit.data.weight_unit
+        groups["constant_data"] = xr.Dataset({"weight": ("observation", given)}, coords)
         notes.append("ArviZ cannot use these weights, so there is no log_likelihood. Call loo().")
     if fit.data.is_subsampled:
         notes.append(f"A sample of {len(rows.y):,} of the {fit.data.source.shape[0]:,} rows.")
     if not isinstance(fit.estimate, Mode):
         chains, length = fit.estimate.beta.shape[:2]
         sample = {"chain": np.arange(chains), "draw": np.arange(length)}
-        makers = {"posterior_predictive": _replicate}
-        makers |= {"log_likelihood": _log_likelihood} if repeatable else {}
-        for name, make in makers.items():
+        makers = {"posterior_predictive": (_replicate, y.dtype)}
+        makers |= {"log_likelihood": (_log_likelihood, np.dtype(float))} if repeatable else {}
+        for name, (make, dtype) in makers.items():
             lazy = indexing.LazilyIndexedArray(
-                _Pointwise(fit, source, make, (chains, length, len(source)))
+                _Pointwise(fit, source, make, (chains, length, len(source)), dtype)
             )
             variable = xr.Variable((*_SAMPLE, "observation"), lazy)
             groups[name] = xr.Dataset({"y": variable}, sample | coords)
@@ -120,7 +106,7 @@ class _Pointwise(BackendArray):
     source: Indices
     make: Callable[..., Floats]
     shape: tuple[int, int, int]
-    dtype = np.dtype(float)
+    dtype: np.dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         return indexing.explicit_indexing_adapter(
@@ -142,4 +128,6 @@ class _Pointwise(BackendArray):
             return self.make(self.fit, draws, eta, rows.y[part], flat[part])[:, np.ravel(wanted)]
 
         values = map_blocks(block, rows.x, rows.offset, draws)
+        if self.dtype.kind == "i":
+            values = np.minimum(values, _LARGEST_COUNT, out=values).astype(self.dtype)
         return values.T.reshape(np.shape(wanted) + np.shape(positions))

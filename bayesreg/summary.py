@@ -12,6 +12,7 @@ from bayesreg.posterior import Mode
 from bayesreg.prediction.blocks import BLOCK_FLOATS
 from bayesreg.prediction.classical import Classical
 from bayesreg.prediction.predictor import check_interval
+from bayesreg.text import amount
 
 
 def summarise(fit: Fit, prob: float = 0.9) -> pd.DataFrame:
@@ -20,11 +21,13 @@ def summarise(fit: Fit, prob: float = 0.9) -> pd.DataFrame:
     The first column's name says what it shows. A MAP fit has only `mode`. A sampled fit has the
     posterior `mean` and `sd`, the equal-tailed interval from `lower` to `upper`, `p_positive`,
     `mcse_mean`, `ess_bulk`, `ess_tail` and `r_hat`. A Gaussian fit with no penalty also has the
-    classical standard error, `se`. ``attrs`` holds the `estimate` in words, and `prob`.
+    classical standard error, `se`. ``attrs`` holds the `estimate` in words, `prob`, the
+    `weight_kind`, and the number of `observations` that the weights imply. A weighted fit's table
+    shows the last two in its corner.
     """
     check_interval(prob)
     if isinstance(fit.estimate, Mode):
-        return _table(fit.names, {"mode": fit.estimate.beta}, estimate="posterior mode")
+        return _table(fit, {"mode": fit.estimate.beta}, estimate="posterior mode")
     mean, found, p = fit.point[0], fit.estimate.diagnose(fit.settings.threads), len(fit.names)
     classical = Classical.of(fit)
     if classical is None:
@@ -40,7 +43,7 @@ def summarise(fit: Fit, prob: float = 0.9) -> pd.DataFrame:
         "ess_tail": found.ess_tail[:p],
         "r_hat": found.r_hat[:p],
     }
-    return _table(fit.names, {"mean": mean} | columns, estimate="posterior mean", prob=prob)
+    return _table(fit, {"mean": mean} | columns, estimate="posterior mean", prob=prob)
 
 
 def describe_draws(beta: Floats, prob: float) -> dict[str, Floats]:
@@ -75,7 +78,11 @@ def _describe_t(classical: Classical, prob: float) -> dict[str, Floats]:
         }
 
 
-def _table(names: tuple[str, ...], columns: dict[str, Floats], **attrs: object) -> pd.DataFrame:
-    table = pd.DataFrame(columns, index=pd.Index(names, name="predictor"))
-    table.attrs.update(attrs.items())
+def _table(fit: Fit, columns: dict[str, Floats], **attrs: object) -> pd.DataFrame:
+    table = pd.DataFrame(columns, index=pd.Index(fit.names, name="predictor"))
+    kind, n = fit.data.weight_kind, float(fit.data.source.shape[0])
+    if fit.is_weighted:
+        n = fit.outline.observations
+        table.columns.name = f"{kind} weights, n = {amount(n)}"
+    table.attrs.update(attrs.items(), weight_kind=kind, observations=n)
     return table

@@ -31,6 +31,11 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def count(amount: float, noun: str) -> str:
+def amount(total: float) -> str:
+    """Write a total of weights, which has decimals only if it is not whole."""
+    return f"{total:,.2f}".removesuffix(".00") if total >= 1 else f"{total:.3g}"
+
+
+def count(total: float, noun: str) -> str:
     """Put a number before a noun, which is made plural if it needs to be."""
-    return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"
+    return f"{total:,.0f} {noun}{'' if total == 1 else 's'}"

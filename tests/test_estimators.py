@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -222,6 +223,19 @@ def test_to_pymc_needs_no_fit_and_takes_a_chosen_penalty():
     model = br.BayesianRegressor("ridge", method="map", random_state=0)
     assert "tau" in model.to_pymc(X, Y).named_vars
     assert "tau" not in model.fit(X, Y).to_pymc(X, Y).named_vars
+
+
+@pytest.mark.parametrize("form", ["list", "dask array", "dask frame"])
+def test_rows_of_zero_weight_are_counted(form):
+    table = pd.DataFrame({"x": np.arange(12.0), "y": np.arange(12.0) % 5, "w": np.arange(12) % 3})
+    if form == "list":
+        arguments = table[["x"]], table.y, table.w.tolist()
+    else:
+        table = dd.from_pandas(table, npartitions=2)
+        arguments = table[["x"]], table.y, table.w
+    if form == "dask array":
+        arguments = [part.to_dask_array(lengths=True) for part in arguments]
+    assert ridge().fit(*arguments).result_.dropped == (("a weight of zero", 4),)
 
 
 def test_a_native_fit_and_prediction_import_nothing_heavy():

@@ -10,6 +10,7 @@ from scipy import stats
 
 from bayesreg.inference_data import to_idata
 from tests.simulation import estimator, simulate
+from tests.weighting import relative_fit
 
 X, Y = simulate(n=30)
 
@@ -58,9 +59,29 @@ def test_it_survives_netcdf_with_its_provenance_and_statistics(fit, tmp_path):
 def test_whole_weights_are_repeats_and_others_are_not_misread():
     fit = estimator().fit(X, Y, np.arange(30) % 3)
     assert az.loo(fit.idata_).elpd == pytest.approx(fit.loo().elpd, abs=0.1)
-    tree = estimator().fit(X, Y, np.full(30, 1.5)).idata_
+    tree = estimator(weight_kind="frequency").fit(X, Y, np.full(30, 1.5)).idata_
     assert "log_likelihood" not in tree
     assert "loo()" in tree.observed_data.attrs["note"]
+
+
+def test_relative_weights_are_not_repeats():
+    weights = 1.0 + np.arange(30) % 3
+    tree = to_idata(relative_fit(X, Y, weights))
+    assert np.array_equal(tree.observed_data.y, Y)
+    assert np.allclose(tree.constant_data.weight, weights)
+    assert "log_likelihood" not in tree
+
+
+@pytest.mark.parametrize("likelihood", ["poisson", "negative_binomial"])
+def test_counts_are_integers_which_a_rootogram_needs(likelihood):
+    x, y = simulate(likelihood, n=30)
+    tree = estimator(likelihood).fit(x, y).idata_
+    assert np.array_equal(tree.observed_data.y, y)
+    assert tree.posterior_predictive.y.values.dtype == tree.observed_data.y.dtype == np.int64
+    assert tree.log_likelihood.y.values.dtype == float
+    figure = az.plot_ppc_rootogram(tree, backend="matplotlib").viz["figure"].item()
+    assert any(ax.collections for ax in figure.axes)
+    pyplot.close(figure)
 
 
 def test_many_rows_cost_nothing_until_they_are_read():

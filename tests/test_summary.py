@@ -4,7 +4,9 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
+from bayesreg.summary import summarise
 from tests.simulation import estimator, simulate
+from tests.weighting import relative_fit
 
 
 def test_it_agrees_with_arviz():
@@ -39,6 +41,16 @@ def test_it_says_whether_it_shows_the_mean_or_the_mode():
     assert "mode" not in mean
     assert mean["mean"].iloc[0] > 0
     assert (mode.attrs["estimate"], mean.attrs["estimate"]) == ("posterior mode", "posterior mean")
+
+
+def test_it_states_how_the_weights_were_read():
+    (X, y), weights = simulate(), 1.0 + np.arange(60) % 3
+    repeated = estimator().fit(X, y, weights).summary()
+    relative = summarise(relative_fit(X, y, weights))
+    assert "frequency weights, n = 120 " in str(repeated)
+    assert "relative weights, n = 60 " in str(relative)
+    assert (repeated.attrs["weight_kind"], repeated.attrs["observations"]) == ("frequency", 120)
+    assert "weights" not in str(estimator().fit(X, y).summary())
 
 
 @pytest.mark.filterwarnings("error")

@@ -121,7 +121,7 @@ def _mode_of(fit: Fit) -> tuple[Model, Mode]:
     if isinstance(fit.estimate, Mode):
         return model, fit.estimate
     if model.hyperprior is not None and fit.lam:
-        model = model.with_lam(fit.lam)
+        model = fit.at_own_lam(model)
     return model, find_mode(model, replace(fit.settings, engine="native", max_iter=None))
 
 

@@ -10,14 +10,14 @@ from bayesreg.fitted import Fit
 
 
 def as_fit(estimator: Any) -> Fit:
-    """Return the record of a fitted estimator."""
+    """Return the record of a fitted estimator, which must have its rows."""
     fit = getattr(estimator, "result_", estimator)
     if not isinstance(fit, Fit):
         raise ValueError(
             f"This plot needs a fitted bayesreg estimator, not {type(estimator).__name__} as "
             "given. Call fit first."
         )
-    return fit
+    return fit.require_rows("This plot")
 
 
 def penalised_column(fit: Fit, predictor: str | int) -> int:

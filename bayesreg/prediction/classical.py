@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from scipy import linalg, sparse, special
 
-from bayesreg.arrays import Floats, Matrix
-from bayesreg.data.problem import Problem
+from bayesreg.arrays import Floats, Indices, Matrix
 from bayesreg.data.squares import reduce_squares, working_means
 from bayesreg.fitted import Fit
 from bayesreg.posterior import Posterior
 from bayesreg.prediction.blocks import BLOCK_FLOATS, by_rows, linear_predictor
+from bayesreg.withheld import Withheld
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,20 @@ class Classical:
 
     Attributes
     ----------
+    kept, centre : ndarray
+        The columns that are part of the model, and their means, or zeros with no intercept.
+    least_leverage : float
+        The leverage of a row at `centre`.
     root : ndarray
         L with LLᵀ = (XᵀWX)⁻¹, for the centred columns that were kept, in the user's units.
     noise, dof : float
         The residual standard error and its degrees of freedom, which are infinite if σ is known.
     """
 
-    problem: Problem
     point: tuple[Floats, float]
+    kept: Indices
+    centre: Floats
+    least_leverage: float
     root: Floats
     noise: float
     dof: float
@@ -36,24 +42,29 @@ class Classical:
     @classmethod
     def of(cls, fit: Fit) -> Self | None:
         """Return the closed form of a fit, or None if it has none."""
+        if isinstance(rows := fit.data.rows, Withheld):
+            return None if rows.closed_form is None else cls(**rows.closed_form)
         exact = isinstance(fit.estimate, Posterior) and fit.estimate.sampler == "exact"
         if not exact or (fit.specification.prior.penalises and fit.data.factor.any()):
             return None
-        model, squares = fit.model, reduce_squares(fit.model.problem)
+        model, problem = fit.model, fit.model.problem
+        squares = reduce_squares(problem)
         triangle = linalg.qr(squares.root, mode="economic")[1]
         root = linalg.solve_triangular(triangle, np.eye(len(triangle)))
-        root /= model.problem.scale[:, None]
-        if model.sigma is not None:
-            return cls(model.problem, fit.point, root, model.sigma, math.inf)
-        rss = squares.rss(model.problem.to_working(*fit.point)[0])
-        noise = math.sqrt(rss / model.residual_dof)
-        return cls(model.problem, fit.point, root, noise, model.residual_dof)
+        root /= problem.scale[:, None]
+        noise, dof = model.sigma, math.inf
+        if noise is None:
+            dof = float(model.residual_dof)
+            noise = math.sqrt(squares.rss(problem.to_working(*fit.point)[0]) / dof)
+        centre = problem.centre + working_means(problem)[0] * problem.scale
+        least = problem.fit_intercept / problem.n
+        return cls(fit.point, problem.kept, centre, least, root, noise, dof)
 
     @property
     def standard_errors(self) -> Floats:
         """The scale of each coefficient's t distribution."""
-        errors = np.zeros(len(self.problem.names))
-        errors[self.problem.kept] = self.noise * linalg.norm(self.root, axis=1)
+        errors = np.zeros(len(self.point[0]))
+        errors[self.kept] = self.noise * linalg.norm(self.root, axis=1)
         return errors
 
     def multiplier(self, prob: float) -> float:
@@ -67,11 +78,11 @@ class Classical:
         return linear_predictor(x, offset, *self.point)[:, None] + np.outer(half_width, [-1, 1])
 
     def _leverage(self, x: Matrix) -> Floats:
-        problem, leverage = self.problem, np.empty(x.shape[0])
-        centre = problem.centre + working_means(problem)[0] * problem.scale
+        leverage = np.empty(x.shape[0])
         step = max(64, BLOCK_FLOATS // x.shape[1])
         for start in range(0, x.shape[0], step):
-            block = x[start : start + step][:, problem.kept]
-            whitened = ((block.toarray() if sparse.issparse(x) else block) - centre) @ self.root
+            block = x[start : start + step][:, self.kept]
+            dense = block.toarray() if sparse.issparse(x) else block
+            whitened = (dense - self.centre) @ self.root
             leverage[start : start + step] = np.einsum("ij,ij->i", whitened, whitened)
-        return leverage + problem.fit_intercept / problem.n
+        return leverage + self.least_leverage

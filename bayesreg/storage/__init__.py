@@ -2,19 +2,24 @@
 
 from typing import TYPE_CHECKING
 
-from bayesreg.files import PathLike, replacing
+from bayesreg.files import PathLike, check_writable, write_file
 from bayesreg.fitted import Fit
-from bayesreg.storage.container import read_state, write_state
+from bayesreg.provenance import provenance
+from bayesreg.storage.container import encode_state, is_saved_fit, read_state
+from bayesreg.storage.migration import migrate
 from bayesreg.storage.records import coordinates, fit_from_state, fit_to_state
+from bayesreg.storage.withholding import without_rows
 
 if TYPE_CHECKING:
     from bayesreg.selection import Selection
 
-__all__ = ["load", "save"]
+__all__ = ["is_saved_fit", "load", "save"]
 
 
-def save(fit: Fit, path: PathLike, selection: "Selection | None" = None) -> None:
-    """Write a fit, with its training rows, to a file that ArviZ can open.
+def save(
+    fit: Fit, path: PathLike, selection: "Selection | None" = None, *, data: bool = False
+) -> None:
+    """Write a fit to a file that ArviZ can open.
 
     Parameters
     ----------
@@ -23,13 +28,16 @@ def save(fit: Fit, path: PathLike, selection: "Selection | None" = None) -> None
         An existing file is replaced only once the new one is complete.
     selection : Selection, optional
         A selection of this fit's variables, to keep with it.
+    data : bool, default False
+        Whether to keep the training rows.
     """
+    check_writable(path)
+    fit = fit.require_rows("Saving with data=True") if data else without_rows(fit)
     state = {
         "fit": fit_to_state(fit),
         "selection": None if selection is None else selection.to_state(),
     }
-    with replacing(path) as temporary:
-        write_state(temporary, state, coordinates(fit))
+    write_file(path, encode_state(state, coordinates(fit), provenance(fit)))
 
 
 def load(path: PathLike) -> "tuple[Fit, Selection | None]":
@@ -49,8 +57,9 @@ def load(path: PathLike) -> "tuple[Fit, Selection | None]":
     ValueError
         If the file is damaged, is not a saved fit, or needs a newer bayesreg.
     """
-    state = read_state(path)
+    stored = read_state(path)
     try:
+        state = migrate(*stored)
         fit = fit_from_state(state["fit"])
         if state["selection"] is None:
             return fit, None

@@ -6,6 +6,7 @@ their paths and holds a checksum of each.
 
 import datetime
 import decimal
+import io
 import json
 import math
 import zlib
@@ -22,7 +23,7 @@ import bayesreg
 from bayesreg.files import PathLike
 from bayesreg.memory import require_memory
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DESCRIPTION = "bayesreg/description"
 
 _SCALARS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -44,17 +45,28 @@ class Variable:
     values: np.ndarray
 
 
-def write_state(path: Path, state: Any, coordinates: list[Variable]) -> None:
-    """Write the tree, and coordinates that serve other programs only."""
+def encode_state(
+    state: Any, coordinates: list[Variable], attributes: Mapping[str, str | int]
+) -> memoryview:
+    """Return a file of the tree, with coordinates and attributes that serve other programs only.
+
+    It is made in memory, because h5py can crash the interpreter when a write fails part-way.
+    """
     variables: list[Variable] = []
     description = json.dumps(_pack(state, variables), allow_nan=False).encode()
     variables.append(Variable(_DESCRIPTION, ("byte",), np.frombuffer(description, np.uint8)))
-    with h5netcdf.File(path, "w") as file:
+    size = sum(variable.values.size for variable in variables)
+    require_memory(size, "Saving the fit", "Save it without data=True, or keep fewer draws.")
+    buffer = io.BytesIO()
+    with h5netcdf.File(buffer, "w") as file:
         file.attrs["bayesreg_format"] = FORMAT_VERSION
         file.attrs["bayesreg_version"] = bayesreg.__version__
         file.attrs["bayesreg_checksum"] = zlib.crc32(description)
         for variable in (*coordinates, *variables):
             _write_variable(file, variable)
+        for group in (file, *file.groups.values()):
+            group.attrs.update(attributes)
+    return buffer.getbuffer()
 
 
 def _write_variable(file: h5netcdf.File, variable: Variable) -> None:
@@ -117,8 +129,17 @@ def _checksum(values: np.ndarray) -> int:
     return zlib.crc32(np.ascontiguousarray(values).data)
 
 
-def read_state(path: PathLike) -> Any:
-    """Read the tree, or say why the file holds none."""
+def is_saved_fit(path: Path) -> bool:
+    """Say whether a file is marked as a saved fit, of any format."""
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            return "bayesreg_format" in file.attrs
+    except OSError:
+        return False
+
+
+def read_state(path: PathLike) -> tuple[Any, int]:
+    """Return the tree and the version of its format, or say why the file holds none."""
     source = Path(path).expanduser()
     # Opened here first, so that a missing or forbidden file gets the system's own message.
     source.open("rb").close()
@@ -128,14 +149,14 @@ def read_state(path: PathLike) -> Any:
     try:
         with h5py.File(source, "r", locking=False) as file:
             version = np.ravel(file.attrs.get("bayesreg_format", 0)).item()
-            if version == FORMAT_VERSION:
-                return _read_tree(file)
+            if version in range(1, FORMAT_VERSION + 1):
+                return _read_tree(file), version
     except (OSError, RuntimeError, KeyError, TypeError, ValueError, ArithmeticError) as error:
         raise ValueError(f"{path} is damaged or incomplete: {error}") from error
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise ValueError(
-            f"{path} was saved by a newer bayesreg, in format {version}. This one reads format "
-            f"{FORMAT_VERSION}. Upgrade with: pip install --upgrade bayesreg"
+            f"{path} was saved by a newer bayesreg, in format {version}. This one reads up to "
+            f"format {FORMAT_VERSION}. Upgrade with: pip install --upgrade bayesreg"
         )
     raise ValueError(f"{foreign}: it was written by another program.")
 

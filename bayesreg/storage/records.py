@@ -5,7 +5,7 @@ that was saved once must load for good: the files in `tests/storage` hold them t
 """
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,18 @@ from bayesreg.fitted import Fit
 from bayesreg.hyperpriors import Hyperprior
 from bayesreg.likelihoods import LIKELIHOODS, Likelihood, as_likelihood
 from bayesreg.model import Specification
+from bayesreg.outline import Outline
 from bayesreg.posterior import Mode, Posterior
 from bayesreg.priors import PRIORS, Prior, as_prior
 from bayesreg.settings import Settings
 from bayesreg.storage.container import Variable
 from bayesreg.text import visible
+from bayesreg.withheld import Withheld
 
 type State = dict[str, Any]
 
 _DRAW = ("chain", "draw")
+_PLAIN = ("sigma", "lam", "misfits", "dropped", "weight_option")
 
 
 def fit_to_state(fit: Fit) -> State:
@@ -40,12 +43,10 @@ def fit_to_state(fit: Fit) -> State:
             "likelihood": _component_to_state(specification.likelihood, LIKELIHOODS),
         },
         "settings": _fields(fit.settings),
-        "data": _data_to_state(fit.data),
+        "data": _data_to_state(fit),
         "mode": _mode_to_state(estimate) if isinstance(estimate, Mode) else None,
         "posterior": None if isinstance(estimate, Mode) else _posterior_to_state(estimate),
-        "sigma": fit.sigma,
-        "lam": fit.lam,
-    }
+    } | {name: getattr(fit, name) for name in _PLAIN}
 
 
 def fit_from_state(state: State) -> Fit:
@@ -60,8 +61,7 @@ def fit_from_state(state: State) -> Fit:
         Settings(**state["settings"]),
         _data_from_state(state["data"]),
         Mode(**state["mode"]) if state["mode"] else Posterior(**state["posterior"]),
-        state["sigma"],
-        state["lam"],
+        **{name: state[name] for name in _PLAIN},
     )
 
 
@@ -83,8 +83,11 @@ def _fields(record: Any) -> State:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
-def _hyperpriors() -> dict[str, type]:
-    return {kind.__name__: kind for kind in Hyperprior.__subclasses__() if is_dataclass(kind)}
+def _hyperpriors(base: Any = Hyperprior) -> dict[str, type]:
+    found = {base.__name__: base} if hasattr(base, "__dataclass_fields__") else {}
+    for kind in base.__subclasses__():
+        found |= _hyperpriors(kind)
+    return found
 
 
 def _component_to_state(
@@ -132,30 +135,38 @@ def _posterior_to_state(posterior: Posterior) -> State:
     }
 
 
-def _data_to_state(data: Dataset) -> State:
-    source = data.source
+def _data_to_state(fit: Fit) -> State:
+    data, source, rows = fit.data, fit.data.source, fit.data.rows
+    withheld = None
+    if isinstance(rows, Withheld):
+        withheld = _fields(rows) | {"outline": _fields(rows.outline)}
     return _fields(data) | {
         "source": source.to_state() if isinstance(source, Reduced) else None,
-        "rows": _rows_to_state(data.rows),
+        "rows": None if withheld else _rows_to_state(rows, fit.observed),
+        "withheld": withheld,
         "encoder": data.encoder.to_state(),
     }
 
 
 def _data_from_state(state: State) -> Dataset:
-    rows = _rows_from_state(state["rows"])
+    rows: Rows | Withheld
+    if withheld := state.pop("withheld"):
+        rows = Withheld(**withheld | {"outline": Outline(**withheld["outline"])})
+    else:
+        rows = _rows_from_state(state["rows"])
     source = rows if state["source"] is None else Reduced.from_state(state["source"])
     encoder = Encoder.from_state(state["encoder"])
     restored: State = {"source": source, "rows": rows, "encoder": encoder}
     return Dataset(**state | restored)
 
 
-def _rows_to_state(rows: Rows) -> State:
+def _rows_to_state(rows: Rows, observed: np.ndarray) -> State:
     x = rows.x
     return _fields(rows) | {
         "x": {"data": x.data, "indices": x.indices, "indptr": x.indptr, "shape": x.shape}
         if rows.is_sparse
         else Variable("constant_data/x", ("row", "feature"), x),
-        "y": Variable("observed_data/y", ("row",), rows.y),
+        "y": Variable("observed_data/y", ("row",), observed),
     }
 
 
@@ -164,4 +175,5 @@ def _rows_from_state(state: State) -> Rows:
     if isinstance(x, dict):
         x = sparse.csc_array((x["data"], x["indices"], x["indptr"]), x["shape"])
         x.check_format(full_check=True)
-    return Rows(**state | {"x": x})
+    restored: State = {"x": x, "y": np.asarray(state["y"], dtype=float)}
+    return Rows(**state | restored)

@@ -1,8 +1,9 @@
 import datetime
 import json
+import re
 import subprocess
 import sys
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 
 import arviz as az
@@ -17,6 +18,7 @@ from scipy import sparse
 
 import bayesreg as br
 from bayesreg.storage import container, load, save
+from tests.weighting import relative_fit
 
 HERE = Path(__file__).parent
 RNG = np.random.default_rng(0)
@@ -68,7 +70,7 @@ def fit():
 
 @pytest.fixture
 def saved(fit, tmp_path):
-    fit.save(tmp_path / "fit.nc")
+    fit.save(tmp_path / "fit.nc", data=True)
     return tmp_path / "fit.nc"
 
 
@@ -82,15 +84,23 @@ CASES = {
     "offset": (regressor(likelihood="negative_binomial"), X, COUNTS, {"offset": NUMBERS[:, 1]}),
     "sparse": (regressor(), sparse.csr_array(NUMBERS * (NUMBERS > 0)), Y, {}),
     "sparse and empty": (regressor(), sparse.csr_array((60, 2)), Y, {}),
+    "closed form": (regressor("flat"), X, Y, {"sample_weight": np.arange(60) % 3}),
+    "weight kind": (regressor(weight_kind="relative"), X, Y, {"sample_weight": np.arange(60) / 7}),
     "huge seed": (regressor(random_state=2**70), NUMBERS, Y, {}),
 }
 
 
+@pytest.mark.parametrize("data", [True, False])
 @pytest.mark.parametrize(("model", "x", "y", "extra"), CASES.values(), ids=CASES)
-def test_loading_changes_nothing(model, x, y, extra, tmp_path):
-    model.fit(x, y, **extra).save(tmp_path / "fit.nc")
+def test_loading_changes_nothing(model, x, y, extra, data, tmp_path):
+    model.fit(x, y, **extra).save(tmp_path / "first.nc", data=data)
+    br.load(tmp_path / "first.nc").save(tmp_path / "fit.nc", data=data)
     loaded, offset = br.load(tmp_path / "fit.nc"), extra.get("offset")
-    assert_same(model.result_, loaded.result_)
+    original = model.result_
+    assert_same(original, loaded.result_ if data else replace(loaded.result_, data=original.data))
+    assert (loaded.weight_kind, loaded.weight_kind_) == (model.weight_kind, model.weight_kind_)
+    assert loaded.summary().attrs == model.summary().attrs
+    assert loaded._repr_html_() == model._repr_html_()
     assert_array_equal(loaded.predict(x, offset=offset), model.predict(x, offset=offset))
     pd.testing.assert_frame_equal(loaded.summary(), model.summary(), check_exact=True)
     if model.method == "sample":
@@ -121,7 +131,7 @@ def test_a_classifier_keeps_its_labels(labels, tmp_path):
 def test_a_fit_of_dask_data_keeps_its_summary(method, tmp_path):
     table = dd.from_pandas(X.assign(y=Y), npartitions=3)
     model = regressor(method=method).fit(table[list(X)], table["y"])
-    model.save(tmp_path / "fit.nc")
+    model.save(tmp_path / "fit.nc", data=True)
     assert_same(model.result_, br.load(tmp_path / "fit.nc").result_)
 
 
@@ -156,21 +166,73 @@ def test_arviz_opens_the_file(fit, saved):
 def test_sampler_statistics_keep_their_types(fit, tmp_path):
     stats = {"diverging": np.eye(2, 50, dtype=bool), "n_steps": np.ones((2, 50), np.uint64)}
     result = replace(fit.result_, estimate=replace(fit.result_.estimate, stats=stats))
-    save(result, tmp_path / "fit.nc")
+    save(result, tmp_path / "fit.nc", data=True)
     assert_same(result, load(tmp_path / "fit.nc")[0])
     tree = xr.load_datatree(tmp_path / "fit.nc")
     assert_array_equal(tree.sample_stats["diverging"].values, stats["diverging"], strict=True)
 
 
-def test_a_failed_save_leaves_the_old_file_whole(fit, saved, monkeypatch):
+@pytest.mark.parametrize("data", [True, False])
+def test_warnings_weights_and_dropped_rows_are_kept(data, tmp_path):
+    fit = relative_fit(X, Y, np.linspace(1, 9, 60))
+    fit = replace(fit, misfits=("One.", "Two."), estimate=replace(fit.estimate, missed_mass=0.25))
+    save(fit.with_dropped([("missing values", 3)]), tmp_path / "fit.nc", data=data)
+    loaded = br.load(tmp_path / "fit.nc")
+    found = loaded.result_
+    assert (found.misfits, found.dropped) == (("One.", "Two."), (("missing values", 3),))
+    assert (found.estimate.missed_mass, found.data.weight_unit) == (0.25, pytest.approx(5))
+    assert loaded.weight_kind_ == "relative"
+
+
+@dataclass(frozen=True)
+class Descendant(br.HalfCauchy):
+    pass
+
+
+def test_any_hyperprior_and_any_scalar_are_kept_and_shown(tmp_path):
+    fit = regressor(br.Normal(tau=Descendant(0.5))).fit(X, Y).result_
+    scalars = fit.estimate.scalars | {"new_scale": 2 * fit.estimate.scalars["tau"]}
+    save(replace(fit, estimate=replace(fit.estimate, scalars=scalars)), tmp_path / "fit.nc")
+    loaded = br.load(tmp_path / "fit.nc")
+    assert loaded.prior.tau == Descendant(0.5)
+    assert_array_equal(loaded.idata_.posterior["new_scale"], scalars["new_scale"])
+    loaded.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "τ ~ Descendant(scale = 0.5)" in page
+    assert "New scale" in page
+
+
+@pytest.mark.parametrize("data", [True, False])
+def test_the_file_has_the_provenance_of_idata(fit, data, tmp_path):
+    fit.save(tmp_path / "fit.nc", data=data)
+    tree = xr.load_datatree(tmp_path / "fit.nc")
+    assert {"inference_library", "seed", "versions"} <= fit.idata_.attrs.keys()
+    assert fit.idata_.attrs.items() <= tree.attrs.items()
+    assert fit.idata_.posterior.attrs.items() <= tree.posterior.attrs.items()
+
+
+def test_counts_are_integers_in_the_file(tmp_path):
+    regressor(likelihood="poisson").fit(X, COUNTS).save(tmp_path / "fit.nc", data=True)
+    y = xr.load_datatree(tmp_path / "fit.nc").observed_data["y"]
+    assert_array_equal(y.values, COUNTS, strict=True)
+
+
+def test_a_write_that_fails_part_way_costs_neither_the_fit_nor_the_old_file(saved):
+    pytest.importorskip("resource")
     before = saved.read_bytes()
-
-    def fill_the_disk(*_):
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(container, "_write_variable", fill_the_disk)
-    with pytest.raises(OSError, match="No space"):
-        fit.save(saved)
+    assert len(before) > 20_000
+    script = """
+import resource, bayesreg
+fit = bayesreg.load("fit.nc")
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+try:
+    fit.save("fit.nc", data=True)
+except OSError as error:
+    print(error, len(fit.summary()))
+"""
+    command = [sys.executable, "-B", "-c", script]
+    result = subprocess.run(command, cwd=saved.parent, capture_output=True, text=True, check=True)
+    assert "Cannot write fit.nc: File too large 6" in result.stdout
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
 
@@ -218,8 +280,8 @@ def test_foreign_files_are_refused(tmp_path):
 
 def test_a_newer_file_is_refused(saved):
     with h5py.File(saved, "r+") as file:
-        file.attrs["bayesreg_format"] = 2
-    with pytest.raises(ValueError, match="newer bayesreg, in format 2"):
+        file.attrs["bayesreg_format"] = container.FORMAT_VERSION + 1
+    with pytest.raises(ValueError, match="newer bayesreg, in format 3"):
         br.load(saved)
 
 
@@ -256,3 +318,17 @@ def test_version_1_files_load_for_good(name, tmp_path):
         assert_allclose(model.predict_proba(rows), expected["probability"], rtol=1e-12)
     model.report(tmp_path / "report.html")
     assert "体重" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["logistic", "poisson", "weighted"])
+def test_version_1_files_keep_their_rows_their_priors_and_their_frequencies(name):
+    """These were written under format 1's defaults, and must never be written again either."""
+    expected = json.loads((HERE / "version-1-defaults.json").read_text(encoding="utf-8"))
+    model, rows = br.load(HERE / f"version-1-{name}.nc"), pd.DataFrame(expected["rows"])
+    mean = model.predict_proba(rows)[:, 1] if name == "logistic" else model.predict(rows)
+    assert_allclose(mean, expected[name]["mean"], rtol=1e-12)
+    assert_allclose(model.predict_interval(rows, kind="mean"), expected[name]["interval"])
+    kind, scale = re.fullmatch(r"(\w+)\(scale=(.*)\)", expected[name]["hyperprior"]).groups()
+    assert model.result_.hyperprior == (kind, {"scale": pytest.approx(float(scale))})
+    assert (model.weight_kind, model.weight_kind_) == ("frequency", "frequency")
+    assert model.loo(refit=False).n_data_points == (60 if name == "weighted" else 40)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from bayesreg.files import PathLike, check_writable
 from bayesreg.fitted import Fit
+from bayesreg.report.discretion import concealed
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import render, write_page
-from bayesreg.report.words import convergence, describe, parameter_table
+from bayesreg.report.words import convergence, describe, model_warnings, parameter_table
 
 if TYPE_CHECKING:
     from bayesreg.equivalence import Equivalence
@@ -54,9 +55,11 @@ def write_equivalence_report(equivalence: "Equivalence", path: PathLike) -> None
 
 def fit_html(fit: Fit) -> str:
     """Return a short HTML fragment that shows a fit in a notebook."""
-    return render(
-        "notebook.html",
-        description=describe(fit),
-        finding=convergence(fit),
-        blocks=[Effects.of(fit, NOTEBOOK_ROWS).table(), parameter_table(fit)],
-    )
+    blocks = [
+        *model_warnings(fit),
+        describe(fit),
+        convergence(fit),
+        Effects.of(fit, NOTEBOOK_ROWS).table(),
+        parameter_table(fit),
+    ]
+    return render("notebook.html", blocks=concealed(blocks, [fit]))

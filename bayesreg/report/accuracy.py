@@ -5,16 +5,19 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from bayesreg.arrays import Floats, Mask
+from bayesreg.data.rows import Rows
 from bayesreg.fitted import Fit
 from bayesreg.loo import LeaveOneOut, leave_one_out
 from bayesreg.posterior import Mode
 from bayesreg.prediction import Predictor
 from bayesreg.prediction.blocks import linear_predictor, thin
 from bayesreg.report import accuracy_charts as draw
+from bayesreg.report.baseline import Deviance
 from bayesreg.report.charts import chart
-from bayesreg.report.page import Block, Chart, Charts, Finding, Section
+from bayesreg.report.page import Block, Chart, Charts, Finding, Section, Table
 from bayesreg.report.words import PROB, is_binary, outcome
 from bayesreg.text import count, number, percent
 
@@ -29,16 +32,25 @@ _REFITTED_FLOATS = 10**6
 class Predictions:
     """Predictions of the rows at hand, with each row left out unless the fit is a mode."""
 
-    y: Floats
+    rows: Rows
     mean: Floats
-    weights: Floats
     pit: Floats | None = None
 
     @classmethod
-    def of(cls, loo: LeaveOneOut) -> Self:
+    def of(cls, rows: Rows, loo: LeaveOneOut) -> Self:
         """Keep the rows that could be left out."""
         known = np.isfinite(loo.prediction)
-        return cls(loo.y[known], loo.prediction[known], loo.weights[known], loo.pit[known])
+        return cls(rows.take(known), loo.prediction[known], loo.pit[known])
+
+    @property
+    def y(self) -> Floats:
+        """The response."""
+        return self.rows.y
+
+    @property
+    def weights(self) -> Floats:
+        """The weight of each row."""
+        return self.rows.w
 
     def average(self, values: Floats | Mask) -> float:
         """Average over the observations."""
@@ -59,23 +71,24 @@ def accuracy_sections(whole: Fit) -> list[Section]:
         * fit.data.is_subsampled
     )
     if isinstance(fit.estimate, Mode):
-        found = Predictions(rows.y, Predictor.of(fit).mean(rows.x, rows.offset), rows.w)
-        finding = _accuracy(fit, found, "On the rows that it was fitted to, which flatters it,")
+        found = Predictions(rows, Predictor.of(fit).mean(rows.x, rows.offset))
+        finding, table = _accuracy(
+            fit, found, "On the rows that it was fitted to, which flatters it,"
+        )
         left_out = (
             "A MAP fit has no draws, so leave-one-out validation, calibration and the predictive "
             "check are left out. Fit by sampling to get them."
         )
-        return [
-            Section(title, [finding, Charts([_agreement(fit, found)]), left_out, scope], finding)
-        ]
+        charts = Charts([_agreement(fit, found)])
+        return [Section(title, [finding, table, charts, left_out, scope], finding)]
     check = predictive_check(fit)
     try:
         loo = leave_one_out(fit, refit=rows.x.size <= _REFITTED_FLOATS, folds=FOLDS)
     except ValueError as refusal:
         finding = Finding("caution", "The predictions were not validated.", str(refusal))
         return [Section(title, [finding, Charts([check]), scope], finding)]
-    found = Predictions.of(loo)
-    accuracy = _accuracy(fit, found, "On rows that it had not seen,")
+    found = Predictions.of(rows, loo)
+    accuracy, table = _accuracy(fit, found, "On rows that it had not seen,")
     if loo.warning and np.mean(loo.pareto_k > loo.good_k) > 0.01:
         accuracy = replace(
             accuracy, tone="caution", text=f"{accuracy.text} This may be optimistic."
@@ -88,10 +101,9 @@ def accuracy_sections(whole: Fit) -> list[Section]:
         f"For comparing models: the expected log predictive density is {number(loo.elpd)}, with a "
         f"standard error of {number(loo.se)}. {' '.join(loo.notes)}"
     )
+    charts = Charts([_agreement(fit, found), check])
     return [
-        Section(
-            title, [accuracy, method, Charts([_agreement(fit, found), check]), score], accuracy
-        ),
+        Section(title, [accuracy, method, table, charts, score], accuracy),
         _calibration_section(fit, found),
     ]
 
@@ -109,25 +121,58 @@ def sampled(fit: Fit) -> Fit:
     return part
 
 
-def _accuracy(fit: Fit, found: Predictions, where: str) -> Finding:
-    errors, centre = found.y - found.mean, found.average(found.y)
-    square, variance = found.average(errors**2), found.average((found.y - centre) ** 2)
-    share = 1 - square / variance if variance else 0.0
+def _accuracy(fit: Fit, found: Predictions, where: str) -> tuple[Finding, Table]:
+    """Compare the predictions with those of the intercept and offset alone."""
+    deviance = Deviance.of(fit, found.rows)
+    means = found.mean, deviance.baseline()
+    own, null = map(deviance.at, means)
+    share = 1 - own / null if null > 0 else 0.0
+    shown = "over 99%" if share >= 0.99 else f"{share:.0%}" if share >= 0.01 else "none"
+    measure = "variation" if fit.specification.likelihood.quadratic else "deviance"
+    explains = f"explains {shown} of the {measure} in {outcome(fit)}"
+    has_offset = found.rows.offset is not None
+    explains += " that the offset leaves" * has_offset
+    squares = [found.average((found.y - mean) ** 2) for mean in means]
+    caption = f"The baseline has no predictors: only an intercept{' and the offset' * has_offset}."
+    measures = {}
+    if measure == "deviance":
+        measures["Mean deviance"] = [number(own), number(null)]
+        caption += " Deviance is how far the predictions miss, in this model's own terms."
     if is_binary(fit):
-        right = found.average((found.mean > 0.5) == found.y)
-        lead = f"It gets {right:.0%} of cases right."
-        text = f"always guessing the commoner class gets {max(centre, 1 - centre):.0%}."
-        text = f"{where} the likelier class is right in {right:.0%} of cases, and {text}"
-    else:
-        shown = f"{share:.0%}" if share < 0.99 else "over 99%"
-        lead = f"It explains {shown} of the variation in {outcome(fit)}."
+        right = [f"{found.average((mean > 0.5) == found.y):.0%}" for mean in means]
+        areas = [number(_area_under_curve(found, mean)) for mean in means]
+        measures |= {"Cases right": right, "AUC": areas, "Brier score": list(map(number, squares))}
+        rival = "the offset alone" if has_offset else "always guessing the commoner class"
+        lead = f"It gets {right[0]} of cases right."
         text = (
-            f"{where} a prediction is typically off by {number(square**0.5)} (root mean square), "
-            f"against {number(variance**0.5)} for always guessing the average."
+            f"{where} the likelier class is right in {right[0]} of cases, and {rival} gets "
+            f"{right[1]}. It {explains}, with an AUC of {areas[0]} and a Brier score of "
+            f"{number(squares[0])}."
         )
-    if share < 0.01:
-        return Finding("caution", "It predicts no better than the average does.", text)
-    return Finding("neutral", lead, text)
+        caption += (
+            " AUC is how often a row where it happened gets a higher chance than one where it did "
+            "not: 0.5 is guessing. The Brier score is the mean squared error of the chances."
+        )
+    else:
+        errors = measures["Root mean square error"] = [number(s**0.5) for s in squares]
+        rival = "the offset alone" if has_offset else "always guessing the average"
+        lead = f"It {explains}."
+        text = (
+            f"{where} a prediction is typically off by {errors[0]} (root mean square), against "
+            f"{errors[1]} for {rival}."
+        )
+    cells = [[name, *values] for name, values in measures.items()]
+    table = Table(["Measure", "This fit", "Baseline"], cells, caption)
+    if not share >= 0.01:
+        rival = "the offset alone" if has_offset else "the average"
+        return Finding("caution", f"It predicts no better than {rival} does.", text), table
+    return Finding("neutral", lead, text), table
+
+
+def _area_under_curve(found: Predictions, chance: Floats) -> float:
+    if not np.ptp(found.y):
+        return np.nan
+    return float(roc_auc_score(found.y, chance, sample_weight=found.weights))
 
 
 def _agreement(fit: Fit, found: Predictions) -> Chart:
@@ -169,7 +214,7 @@ def _calibration_section(fit: Fit, found: Predictions) -> Section:
 
 def _intervals(found: Predictions) -> tuple[Finding, Chart]:
     levels = np.linspace(0, 1, 41)
-    # Repeats of a row are inside or outside together, so they add no precision.
+    # A row is inside or outside as a whole, so a heavy one adds no precision.
     size = found.weights.sum() ** 2 / np.sum(found.weights**2)
 
     def excess(prob: float, leeway: float) -> float:

@@ -42,7 +42,7 @@ def classical_section(effects: Effects) -> Section:
             "A dash marks an effect that it cannot estimate." * (not np.isfinite(reach).all())
         )
     if fit.lam and not effects.is_mode:
-        mode = find_mode(model.with_lam(fit.lam), replace(fit.settings, max_iter=None))
+        mode = find_mode(fit.at_own_lam(model), replace(fit.settings, max_iter=None))
         name = f"Classical {spoken(model.prior.name)}"
         if mode.converged:
             columns[name] = [number(b) for b in mode.beta[effects.shown]]

@@ -9,8 +9,9 @@ import pandas as pd
 from bayesreg.arrays import Floats, Indices, Mask
 from bayesreg.fitted import Fit
 from bayesreg.posterior import Mode
+from bayesreg.report.discretion import rare_note
 from bayesreg.report.page import Bar, Cell, Finding, Section, Stacked, Table
-from bayesreg.report.words import PROB, is_binary, join, outcome, span
+from bayesreg.report.words import PROB, is_binary, is_in_doubt, join, outcome, span
 from bayesreg.summary import summarise
 from bayesreg.text import count, number, percent
 
@@ -26,7 +27,11 @@ class Effects:
     spread : ndarray
         The standard deviation of each column.
     order : ndarray of int
-        All coefficients, largest effect first.
+        The coefficients that may be named, largest effect first.
+    discreet : bool
+        Whether rare levels are left out.
+    in_doubt : bool
+        Whether a fault of the model or the computation makes the intervals untrustworthy.
     """
 
     fit: Fit
@@ -37,15 +42,20 @@ class Effects:
     spread: Floats
     order: Indices
     room: int
+    discreet: bool
+    in_doubt: bool
 
     @classmethod
-    def of(cls, fit: Fit, room: int, prob: float = PROB) -> Self:
+    def of(cls, fit: Fit, room: int, prob: float = PROB, *, discreet: bool = True) -> Self:
         """Rank a fit's coefficients, of which `room` will be shown."""
         summary, point = summarise(fit, prob), fit.point[0]
         lower, upper = (np.asarray(summary.get(end, point)) for end in ("lower", "upper"))
-        spread = np.sqrt(fit.data.source.moments(products=False).variance[:-1])
+        spread = fit.outline.spread
         order = np.argsort(-np.abs(point) * spread, kind="stable")
-        return cls(fit, summary, point, lower, upper, spread, order, room)
+        order = order[~fit.outline.rare[order]] if discreet else order
+        return cls(
+            fit, summary, point, lower, upper, spread, order, room, discreet, is_in_doubt(fit)
+        )
 
     @property
     def shown(self) -> Indices:
@@ -59,22 +69,25 @@ class Effects:
 
     @property
     def clear(self) -> Mask:
-        """Which intervals leave out zero. For a mode, which coefficients are not zero."""
-        return (self.lower > 0) | (self.upper < 0)
+        """Which trustworthy intervals leave out zero. For a mode, which effects are not zero."""
+        return ((self.lower > 0) | (self.upper < 0)) & (not self.in_doubt)
 
     @property
     def omission(self) -> str:
-        """A sentence about the coefficients that are not shown, if there are any."""
-        total = len(self.point)
-        return f"These are the {self.room} largest of {total:,} effects." * (total > self.room)
+        """What must be said about the coefficients that are not shown, if there are any."""
+        total = len(self.order)
+        largest = f"These are the {self.room} largest of {total:,} effects." * (total > self.room)
+        return f"{largest} {rare_note(self.fit) * self.discreet}".strip()
 
     def estimate(self, j: int) -> Cell:
         """Return one coefficient as a table's cell."""
         text = number(self.point[j])
         return text if self.is_mode else Stacked(text, span(self.lower[j], self.upper[j]))
 
-    def table(self) -> Table:
+    def table(self) -> Table | str:
         """Tabulate the largest effects, with a bar for each."""
+        if not len(self.order):
+            return self.omission
         ends = (
             np.array([self.point, self.lower, self.upper])[:, self.shown] * self.spread[self.shown]
         )
@@ -89,12 +102,13 @@ class Effects:
             for j, point, low, high in zip(self.shown, *places, strict=True)
         ]
         estimate = "Mode" if self.is_mode else f"Mean and {percent(PROB)} interval"
+        grey = "Grey intervals include zero." * (not self.is_mode and not self.in_doubt)
         return Table(
             ["Predictor", "Effect of a typical change", f"{estimate}, per unit"],
             rows,
             "A typical change is one standard deviation, which makes predictors comparable. "
             "Effects to the right of the line raise the prediction, and those to the left lower "
-            f"it. {'Grey intervals include zero.' * (not self.is_mode)} {self.omission}",
+            f"it. {grey} {self.omission}",
             left=(0, 1),
         )
 
@@ -105,6 +119,7 @@ def effects_section(effects: Effects) -> Section:
         "This fit gives the single most probable value of each effect, and no uncertainty."
         if effects.is_mode
         else f"Given the model, each effect lies in its interval with {percent(PROB)} probability."
+        * (not effects.in_doubt)
     )
     return Section(
         "What matters",
@@ -120,6 +135,8 @@ def effects_section(effects: Effects) -> Section:
 
 def _example(effects: Effects) -> str:
     """Read the largest effect aloud."""
+    if not len(effects.order):
+        return ""
     fit, j = effects.fit, effects.order[0]
     encoder, beta = fit.data.encoder, effects.point[j]
     column = encoder.inputs[encoder.groups[j]]
@@ -136,19 +153,29 @@ def _example(effects: Effects) -> str:
         with np.errstate(over="ignore"):
             factor = f"exp({number(beta)}) = {np.exp(beta):.5g}"
         result = f"{subject} {outcome(fit)} being multiplied by {factor}"
-    if not effects.clear[j]:
+    if effects.in_doubt:
+        result += ", if this fit could be trusted"
+    elif not effects.clear[j]:
         result += ", as a best guess: it could also have no effect"
     return f"With the other predictors held the same, {change} goes with {result}." * bool(beta)
 
 
 def _finding(effects: Effects) -> Finding:
     fit, clear = effects.fit, effects.order[effects.clear[effects.order]]
+    if effects.in_doubt:
+        text = "The sizes and intervals below may be wrong, until the fault is mended."
+        return Finding("neutral", "No effect is established.", text)
+    if not len(effects.order):
+        return Finding("neutral", "No effect can be shown.", effects.omission)
     if not len(clear):
+        shown = " that is shown" * (len(effects.order) < len(effects.point))
         if effects.is_mode:
-            return Finding("neutral", "No predictor is kept.", "Every effect is exactly zero.")
+            return Finding(
+                "neutral", f"No predictor{shown} is kept.", "Each effect is exactly zero."
+            )
         return Finding(
             "neutral",
-            "No single predictor stands out.",
+            f"No single predictor{shown} stands out.",
             f"Every {percent(PROB)} interval includes zero. They may still predict well together.",
         )
     subject = f"the chance of {outcome(fit)}" if is_binary(fit) else outcome(fit)
@@ -161,6 +188,6 @@ def _finding(effects: Effects) -> Finding:
     state = "not zero" if effects.is_mode else "clear"
     return Finding(
         "neutral",
-        f"{len(clear):,} of {count(len(effects.point), 'effect')} {verb} {state}.",
+        f"{len(clear):,} of {count(len(effects.order), 'effect')} {verb} {state}.",
         f"Other things being equal, {subject} {'; it '.join(directions)}.",
     )

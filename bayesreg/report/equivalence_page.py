@@ -6,11 +6,20 @@ from bayesreg.equivalence.result import FAIL, INCONCLUSIVE, INFO, PASS, Equivale
 from bayesreg.fitted import Fit
 from bayesreg.posterior import Posterior
 from bayesreg.report.accuracy import predictive_check, sampled
+from bayesreg.report.discretion import concealed
 from bayesreg.report.effects import Effects
 from bayesreg.report.model import provenance_section
 from bayesreg.report.page import Block, Finding, Page, Section, Stacked, Table, Tone
 from bayesreg.report.sampling import sampling_blocks
-from bayesreg.report.words import PROB, convergence, join, outcome, spoken
+from bayesreg.report.words import (
+    PROB,
+    convergence,
+    join,
+    model_warnings,
+    outcome,
+    spoken,
+    weighting,
+)
 from bayesreg.text import count, number, percent
 
 ROWS = 15
@@ -39,9 +48,14 @@ def equivalence_page(result: Equivalence) -> Page:
     ]
     subtitle = (
         f"A comparison of {count(len(result.fits), 'fit')} of {outcome(first)}, on "
-        f"{count(first.data.source.shape[0], 'row')} and {count(len(first.names), 'coefficient')}."
+        f"{count(first.data.source.shape[0], 'row')} and {count(len(first.names), 'coefficient')}. "
+        f"{weighting(first)}"
+    ).strip()
+    title, warnings = (
+        "Do the Bayesian and classical fits agree?",
+        model_warnings(*result.fits.values()),
     )
-    return Page("Do the Bayesian and classical fits agree?", subtitle, verdict, sections)
+    return concealed(Page(title, subtitle, verdict, sections, warnings), result.fits.values())
 
 
 def _checks_section(result: Equivalence) -> Section:
@@ -92,4 +106,4 @@ def _sampling_section(label: str, fit: Fit, posterior: Posterior) -> Section:
     check = predictive_check(sampled(fit))
     blocks = [finding, *sampling_blocks(fit, posterior, rows=4, plots=2, extra=[check])]
     trouble = Finding(finding.tone, f"{label}: {finding.lead}", finding.text)
-    return Section(label, blocks, None if finding.tone == "good" else trouble)
+    return Section(label, blocks, None if finding.tone in ("good", "neutral") else trouble)

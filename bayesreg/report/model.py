@@ -8,6 +8,7 @@ import numpy as np
 
 import bayesreg
 from bayesreg.fitted import Fit
+from bayesreg.report.discretion import input_labels
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Equations, Section, Table
 from bayesreg.report.words import is_binary, join, outcome, parameter_table, spoken
@@ -45,10 +46,11 @@ def model_section(effects: Effects) -> Section:
         ("Total", _equation(effects)),
         ("Prior", prior.formula),
     ]
-    if (hyperprior := fit.model.hyperprior) is not None:
-        arguments = ", ".join(map(number, vars(hyperprior).values()))
-        lines.append(("Strength", f"τ ~ {type(hyperprior).__name__}({arguments})"))
-    sigma = fit.model.sigma
+    if fit.hyperprior is not None:
+        name, values = fit.hyperprior
+        arguments = ", ".join(f"{spoken(key)} = {_parameter(v)}" for key, v in values.items())
+        lines.append(("Strength", f"τ ~ {name}({arguments})"))
+    sigma = fit.specification.sigma if likelihood.has_noise else 1.0
     lines.append(("Noise", "p(σ) ∝ 1/σ" if sigma is None else f"σ = {sigma:g}"))
     return Section(
         "The model",
@@ -64,22 +66,24 @@ def model_section(effects: Effects) -> Section:
     )
 
 
+def _parameter(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
 def _details(effects: Effects) -> Iterable[str]:
     fit = effects.fit
-    specification, prior = fit.specification, fit.specification.prior
-    if fit.model.is_penalised:
-        if fit.model.hyperprior is not None:
+    if fit.is_penalised:
+        if fit.hyperprior is not None:
             yield "The data decided how hard it pulls."
-        elif effects.is_mode and prior.lam is None and not isinstance(prior.tau, int | float):
+        elif fit.chose_lam:
             yield "Cross-validation decided how hard it pulls."
         else:
             yield "How hard it pulls was fixed in advance."
-        if specification.standardize:
+        if fit.specification.standardize:
             yield "It applies to standardised predictors, so their units do not matter."
-        if len(spared := np.flatnonzero(fit.data.factor == 0)):
-            yield f"It does not apply to {join(fit.names[j] for j in spared)}."
-    if fit.data.rows.weights is not None:
-        yield "Each row counts as many times as its weight."
+        if len(spared := fit.data.encoder.groups[fit.data.factor == 0]):
+            labels = list(input_labels(fit).values())
+            yield f"It does not apply to {join(labels[j] for j in np.unique(spared))}."
 
 
 def _equation(effects: Effects) -> str:
@@ -89,8 +93,8 @@ def _equation(effects: Effects) -> str:
         f"{'+' if point[j] > 0 else '−'} {number(abs(point[j]))} × {fit.names[j]}"
         for j in largest[:EQUATION_TERMS]
     ]
-    if len(largest) > EQUATION_TERMS:
-        terms.append(f"+ … ({len(largest) - EQUATION_TERMS:,} more)")
+    if more := np.count_nonzero(point) - len(largest[:EQUATION_TERMS]):
+        terms.append(f"+ … ({more:,} more)")
     if fit.data.rows.offset is not None:
         terms.append("+ offset")
     return f"η = {' '.join(terms).removeprefix('+ ') or 0}"

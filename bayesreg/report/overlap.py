@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesreg.data.problem import Problem
+from bayesreg.report.discretion import input_labels
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Block, Finding, Section, Table
 from bayesreg.report.words import join
@@ -28,7 +29,8 @@ def overlap_section(effects: Effects) -> Section:
         return Section(TITLE, ["There are too few predictors, or rows, to measure an overlap."])
     found = collinearity_of(problem, encoder.groups)
     # A reader thinks of a category as one predictor, so it is judged by its worst level.
-    source = dict(zip(encoder.names, (encoder.inputs[j] for j in encoder.groups), strict=True))
+    labels = list(input_labels(effects.fit).values())
+    source = dict(zip(encoder.names, (labels[j] for j in encoder.groups), strict=True))
     inflation = found.vif.groupby(source).max().sort_values(ascending=False)
     worst = inflation.head(ROWS)
     ties = [

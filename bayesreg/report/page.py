@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import jinja2
 from markupsafe import Markup
 
-from bayesreg.files import PathLike, replacing
+from bayesreg.files import PathLike, write_file
 from bayesreg.text import visible
 
 type Tone = Literal["good", "caution", "bad", "neutral"]
@@ -92,12 +93,13 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """A whole report."""
+    """A whole report. Its `warnings` come before the findings of its sections."""
 
     title: str
     subtitle: str
     verdict: Finding
     sections: Sequence[Section]
+    warnings: Sequence[Finding] = ()
 
 
 @functools.cache
@@ -119,8 +121,13 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
 
+def is_report(path: Path) -> bool:
+    """Say whether a file begins as a page from `write_page` does."""
+    with path.open("rb") as file:
+        start = file.read(2**16)
+    return start.lstrip().startswith(b"<!DOCTYPE html>") and b'<body class="bayesreg">' in start
+
+
 def write_page(page: Page, path: PathLike) -> None:
     """Write a page, replacing the file only once it is complete."""
-    html = render("page.html", page=page)
-    with replacing(path) as temporary:
-        temporary.write_text(html, encoding="utf-8")
+    write_file(path, render("page.html", page=page).encode())

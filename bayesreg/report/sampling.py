@@ -20,8 +20,8 @@ from bayesreg.report.words import convergence, parameter_name
 from bayesreg.text import count, number
 
 TRACE_POINTS, TRACE_CHAINS, RANK_BINS = 300, 8, 20
-_LOGGED = ("tau", "lam")
-"""These may have no posterior mean, so they are judged on the log scale."""
+_LINEAR = ("intercept", "sigma")
+"""Any other scalar of the prior may have no posterior mean, so it is judged on the log scale."""
 _SAMPLERS = {"exact": "exact sampling", "gibbs": "Gibbs sampling", "nuts": "NUTS in PyMC"}
 
 
@@ -50,7 +50,8 @@ def sampling_blocks(
     table = Table(
         ["Parameter", "R-hat", "Bulk ESS", "Tail ESS", "MCSE"],
         [[name, *_statistics(draws)] for name, draws in worst],
-        f"The {len(worst)} that did worst, of {len(posterior.diagnostics.r_hat):,} parameters. "
+        f"The {len(worst)} that did worst, of {len(posterior.diagnostics.r_hat):,} parameters"
+        f"{', leaving out rare levels' * bool(fit.outline.rare.any())}. "
         f"R-hat compares the runs, and should be at most {MAX_R_HAT}. The effective sample size "
         f"(ESS) is how many independent draws they are worth, and should be {MIN_ESS} or more. "
         "The Monte Carlo standard error (MCSE) is how much the mean would move in another run.",
@@ -71,7 +72,9 @@ def sampling_blocks(
 def _worst(fit: Fit, posterior: Posterior, limit: int) -> list[tuple[str, Floats]]:
     """Return the name and the draws of the parameters that are furthest from converging."""
     found, scalars = posterior.diagnostics, list(posterior.scalars.items())
-    varying = np.flatnonzero(~np.isnan(found.r_hat))
+    rare = np.pad(fit.outline.rare, (0, len(scalars)))
+    varying = np.flatnonzero(~np.isnan(found.r_hat) & ~rare)
+    linear = (*_LINEAR, fit.specification.likelihood.shape_name)
     worst = []
     for j in varying[np.argsort(-found.shortfall[varying])[:limit]]:
         if j < len(fit.names):
@@ -79,7 +82,8 @@ def _worst(fit: Fit, posterior: Posterior, limit: int) -> list[tuple[str, Floats
             continue
         name, draws = scalars[j - len(fit.names)]
         label = parameter_name(name)
-        worst.append((f"{label} (log)", np.log(draws)) if name in _LOGGED else (label, draws))
+        is_logged = name not in linear and draws.min() > 0
+        worst.append((f"{label} (log)", np.log(draws)) if is_logged else (label, draws))
     return worst
 
 

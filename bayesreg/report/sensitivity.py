@@ -33,7 +33,9 @@ class Refit(NamedTuple):
 def sensitivity_section(effects: Effects) -> Section:
     """Refit with the prior half and twice as wide, and compare the largest effects."""
     fit, shown = effects.fit, effects.shown[:ROWS]
-    if not fit.model.is_penalised:
+    if not len(shown):
+        return Section(TITLE, [effects.omission])
+    if not fit.is_penalised:
         return Section(TITLE, ["No effect is pulled towards zero, so there is no prior to vary."])
     tighter, looser = (_refit(effects, _rescaled(effects, width)) for width in (0.5, 2.0))
     point = effects.point[shown]
@@ -67,7 +69,7 @@ def sensitivity_section(effects: Effects) -> Section:
         names = join((fit.names[j] for j in shown[sensitive]), 3)
         text = f"A tighter or looser prior would noticeably change the effect of {names}."
         return Section(TITLE, blocks, Finding("caution", "The prior matters.", text))
-    text = f"With a prior half or twice as wide, no large effect clearly moves {rule}."
+    text = f"With a prior half or twice as wide, no large effect is seen to move {rule}."
     return Section(TITLE, blocks, Finding("good", "The prior's width is not decisive.", text))
 
 

@@ -1,15 +1,17 @@
 """A fit in plain words, for the report, the notebook and the terminal alike."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from bayesreg.data.categories import level_name
 from bayesreg.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.fitted import Fit
+from bayesreg.fitting import sampling_trouble
 from bayesreg.posterior import Mode
 from bayesreg.report.page import Finding, Table
-from bayesreg.text import count, number, percent
+from bayesreg.text import amount, count, number, percent
 
 PROB = 0.9
 """The probability of the intervals in a report."""
@@ -20,6 +22,7 @@ _PARAMETERS = {
     "sigma": "Noise scale σ",
     "tau": "Prior scale τ",
     "lam": "Penalty λ",
+    "slab": "Slab width",
     "nu": "Tail weight ν",
     "phi": "Dispersion φ",
 }
@@ -32,7 +35,7 @@ def spoken(name: str) -> str:
 
 def parameter_name(name: str) -> str:
     """Return the label of a parameter that is no coefficient."""
-    return _PARAMETERS.get(name, name)
+    return _PARAMETERS.get(name, spoken(name).capitalize())
 
 
 def join(items: Iterable[object], limit: int = 5) -> str:
@@ -60,54 +63,79 @@ def outcome(fit: Fit) -> str:
 
 
 def describe(fit: Fit) -> str:
-    """Say in one sentence what was fitted to what."""
+    """Say what was fitted to what, how the weights were read, and which rows were dropped."""
     prior, likelihood = fit.specification.prior.name, fit.specification.likelihood.name
     method = "Most probable (MAP)" if isinstance(fit.estimate, Mode) else "Bayesian"
     inputs, columns = len(fit.data.encoder.inputs), len(fit.names)
-    return (
+    fitted = (
         f"{method} {_TITLES.get(likelihood, spoken(likelihood))} regression of {outcome(fit)} with "
         f"the {spoken(prior)} prior, from {count(fit.data.source.shape[0], 'row')} and "
         f"{count(inputs, 'predictor')}{f' ({columns:,} coefficients)' * (columns != inputs)}."
     )
+    return " ".join(filter(None, [fitted, weighting(fit), _dropped(fit)]))
+
+
+def weighting(fit: Fit) -> str:
+    """Say how the weights were read, if there were any."""
+    if not fit.is_weighted:
+        return ""
+    if fit.data.rows.relative:
+        return "The weights were read as relative, so each row is one observation."
+    n = amount(fit.outline.observations)
+    return f"The weights were read as frequencies, which imply n = {n} observations."
+
+
+def _dropped(fit: Fit) -> str:
+    if not fit.dropped:
+        return ""
+    total = sum(rows for _, rows in fit.dropped)
+    reasons = [f"{rows:,} " * (rows < total) + f"for {reason}" for reason, rows in fit.dropped]
+    start = f"{count(total, 'more row')} {'was' if total == 1 else 'were'} dropped"
+    return f"{start}{':' * (len(reasons) > 1)} {join(reasons)}."
+
+
+def model_warnings(*fits: Fit) -> list[Finding]:
+    """Return each sign that the model does not suit the data.
+
+    Several fits of the same data say the same in slightly different numbers, so one speaks for all.
+    """
+    messages = max((fit.misfits for fit in fits), key=len)
+    return [Finding("bad", "Warning:", message) for message in messages]
+
+
+def is_in_doubt(fit: Fit) -> bool:
+    """Say whether the model or the computation is at fault, so that nothing may be vouched for."""
+    return bool(fit.misfits) or convergence(fit).tone == "bad"
 
 
 def convergence(fit: Fit) -> Finding:
     """Say whether the computation can be trusted."""
     estimate = fit.estimate
     if isinstance(estimate, Mode):
-        if estimate.converged:
-            return Finding("good", "The computation is sound.", "The optimiser reached its answer.")
-        return Finding("bad", "The optimiser stopped early.", "The estimates are not exact.")
-    if divergences := int(np.sum(estimate.stats.get("diverging", 0))):
-        return Finding(
-            "bad",
-            "The sampler ran into trouble.",
-            f"It diverged in {count(divergences, 'draw')}, so it may have missed plausible values. "
-            "Fit again with the native engine.",
-        )
-    draws = count(np.prod(estimate.beta.shape[:2]), "draw")
-    if estimate.sampler == "exact":
-        if np.prod(estimate.beta.shape[:2]) < MIN_ESS:
+        if not estimate.converged:
+            return Finding("bad", "The optimiser stopped early.", "The estimates are not exact.")
+        evidence = "The optimiser reached its answer."
+    # A fit that was told not to check has not passed the check.
+    elif trouble := sampling_trouble(
+        estimate, fit.names, replace(fit.settings, check_convergence=True)
+    ):
+        return Finding("bad", "The computation cannot be trusted.", trouble)
+    else:
+        total = np.prod(estimate.beta.shape[:2])
+        draws = count(total, "draw")
+        if estimate.sampler != "exact":
+            evidence = (
+                f"Every parameter has R-hat ≤ {MAX_R_HAT} and an effective sample of {MIN_ESS} or "
+                f"more, from {draws}."
+            )
+        elif total < MIN_ESS:
             return Finding("caution", "The intervals are rough.", f"They rest on only {draws}.")
-        return Finding(
-            "good", "The computation is sound.", f"Its {draws} are exact and independent."
-        )
-    found = estimate.diagnostics
-    if failing := int(found.failing.sum()):
-        labels = np.array([*fit.names, *map(parameter_name, estimate.scalars)], dtype=object)
-        worst = labels[np.argsort(-found.shortfall)[:failing]]
-        return Finding(
-            "bad",
-            "The computation has not settled.",
-            f"The simulation is too short for {join(worst, 3)}, so another run could give other "
-            "numbers. Fit again with more draws.",
-        )
-    return Finding(
-        "good",
-        "The computation is sound.",
-        f"Every parameter has R-hat ≤ {MAX_R_HAT} and an effective sample of {MIN_ESS} or more, "
-        f"from {draws}.",
-    )
+        else:
+            evidence = f"Its {draws} are exact and independent."
+    if fit.misfits:
+        lead = "The computation converged, but on a model that does not suit the data."
+        return Finding("neutral", lead, evidence)
+    return Finding("good", "The computation is sound.", evidence)
 
 
 def parameters(fit: Fit, prob: float = PROB) -> dict[str, dict[str, float]]:

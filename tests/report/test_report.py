@@ -1,4 +1,3 @@
-import html
 import re
 import shutil
 from dataclasses import replace
@@ -14,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from scipy import optimize, sparse, special, stats
 
 import bayesreg as br
-from bayesreg.report import fit_html, fit_page, write_fit_report
+from bayesreg.report import fit_html, fit_page
 from bayesreg.report.accuracy import accuracy_sections
 from bayesreg.report.classical import unpenalised
 from bayesreg.report.effects import Effects
@@ -31,26 +30,6 @@ Y = pd.Series(SIGNAL + RNG.normal(size=300), name="</title><b>y")
 
 def ridge(x=X, y=Y, prior="ridge", weights=None, **options):
     return br.BayesianRegressor(prior, **{"random_state": 0} | options).fit(x, y, weights)
-
-
-@pytest.fixture
-def text_of(tmp_path):
-    def text_of(fit):
-        write_fit_report(fit, tmp_path / "report.html")
-        page = (tmp_path / "report.html").read_text(encoding="utf-8")
-        assert len(page.encode()) < 5e6
-        text = html.unescape(re.sub(r"<[^>]*>", " ", page.split("</style>", 1)[1]))
-        assert not re.search(r"\bnan\b|could not be computed", text)
-        return " ".join(text.split())
-
-    return text_of
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Most of a report's time goes into its figures, which some tests have no use for."""
-    for module in ("accuracy", "sampling"):
-        monkeypatch.setattr(f"bayesreg.report.{module}.chart", lambda *_, **__: None)
 
 
 @pytest.fixture(scope="module")
@@ -164,7 +143,7 @@ def test_unconverged_and_divergent_fits_are_condemned(no_figures):
     divergent = replace(
         fit.estimate, sampler="nuts", stats={"diverging": np.eye(4, 200, dtype=bool)}
     )
-    for estimate, cause in ((apart, "too short for"), (divergent, "diverged in 4 draws")):
+    for estimate, cause in ((apart, "have not converged for"), (divergent, "diverged in 4 draws")):
         page = fit_page.fit_page(replace(fit, estimate=estimate), None)
         assert page.verdict.lead == "Do not rely on this fit yet"
         assert cause in page.sections[-2].finding.text

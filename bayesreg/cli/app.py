@@ -1,6 +1,7 @@
 """The commands and their help. Each imports its work only when it runs, so that help is instant."""
 
 import functools
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -57,19 +58,25 @@ def _command(*examples: str) -> Callable[[Callable[..., None]], Callable[..., No
         @functools.wraps(run)
         def guarded(**values: Any) -> None:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda text, *_, **__: terminal.note(f"Warning: {text}")
+                warn_once = functools.cache(terminal.warn)
+                warnings.showwarning = lambda text, *_, **__: warn_once(str(text))
                 try:
                     run(**values)
                 except BrokenPipeError:
                     # The reader has stopped, as `head` does. Typer ends quietly on this.
                     raise
                 except (ValueError, OSError, MemoryError) as error:
-                    terminal.note(f"Error: {error}")
+                    terminal.note(f"Error: {_in_options(str(error))}")
                     raise typer.Exit(BAD_INPUT) from error
 
         return app.command(epilog=_examples(*examples), no_args_is_help=len(examples) > 1)(guarded)
 
     return register
+
+
+def _in_options(message: str) -> str:
+    """Spell a remedy that the library words for Python as the option that does the same."""
+    return re.sub(r"""weight_kind=(["'])(\w+)\1""", r"--weight-kind \2", message)
 
 
 def _show_version(wanted: bool) -> None:
@@ -120,6 +127,9 @@ def fit(
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the fit, for `predict`.")
     ] = None,
+    save_data: Annotated[
+        bool, typer.Option("--save-data", help="Keep the training rows in the saved fit.")
+    ] = False,
     report: Report = None,
     prob: Prob = 0.9,
     as_json: Json = False,
@@ -127,9 +137,8 @@ def fit(
     """Fit a model to a table, and print its coefficients."""
     from bayesreg.cli.fit import Outputs, run
 
-    run(
-        data, file, scheduler, columns, model, fitting, Outputs(select, save, report, prob, as_json)
-    )
+    outputs = Outputs(select, save, save_data, report, prob, as_json)
+    run(data, file, scheduler, columns, model, fitting, outputs)
 
 
 @_command(

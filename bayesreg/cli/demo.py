@@ -6,9 +6,9 @@ from sklearn.datasets import load_diabetes
 
 from bayesreg.cli import terminal
 from bayesreg.cli.check import print_comparison
+from bayesreg.cli.overwriting import check_replaceable
 from bayesreg.equivalence import check_equivalence
 from bayesreg.estimators import BayesianRegressor
-from bayesreg.files import check_writable
 from bayesreg.report.words import PROB, span
 from bayesreg.text import number, percent
 
@@ -22,7 +22,7 @@ def run(folder: Path, seed: int | None) -> bool:
     folder.mkdir(parents=True, exist_ok=True)
     reports = {name: folder / f"{name}.html" for name in (*PRIORS, "comparison")}
     for path in reports.values():
-        check_writable(path)
+        check_replaceable(report=path)
     X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
     y = y.rename("progression")
     terminal.say(f"Diabetes: the disease's progression in {len(X)} patients (Efron et al., 2004).")

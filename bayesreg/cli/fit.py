@@ -1,13 +1,21 @@
 """`bayesreg fit`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bayesreg.cli import terminal
 from bayesreg.cli.options import ColumnOptions, FileOptions, FitOptions, ModelOptions
+from bayesreg.cli.overwriting import check_replaceable
 from bayesreg.cli.sources import check_outputs, open_source
-from bayesreg.cli.training import build_likelihood, build_prior, penalty_factor, read_training
+from bayesreg.cli.training import (
+    Training,
+    build_likelihood,
+    build_prior,
+    penalty_factor,
+    read_training,
+)
 from bayesreg.estimators import BayesianClassifier, BayesianRegressor
 from bayesreg.fitted import Fit
 from bayesreg.prediction.predictor import check_interval
@@ -26,6 +34,7 @@ class Outputs:
 
     select: bool
     save: Path | None
+    save_data: bool
     report: Path | None
     prob: float
     as_json: bool
@@ -42,32 +51,55 @@ def run(
 ) -> None:
     """Check the request, fit, write the files and print the result."""
     check_outputs([outputs.save, outputs.report], [data])
+    check_replaceable(save=outputs.save, report=outputs.report)
     check_interval(outputs.prob)
+    if outputs.save_data and not outputs.save:
+        raise ValueError("--save-data needs --save, to name the file.")
     if outputs.select and fitting.method == "map":
         raise ValueError("--select needs draws, so it cannot go with --method map.")
-    estimator = _estimator(model, fitting)
+    estimator = _estimator(model, fitting).set_params(weight_kind=columns.weight_kind)
     with open_source(data, file, scheduler) as source:
         estimator.set_params(penalty_factor=penalty_factor(source, model))
         training = read_training(source, columns, file, labels=model.likelihood == "logistic")
-        estimator.fit(training.X, training.y, training.weights, training.offset)
+        with terminal.holding_warnings() as told:
+            estimator.fit(training.X, training.y, training.weights, training.offset)
+            told += print_misfits([estimator.result_], outputs.as_json)
+    estimator.result_ = estimator.result_.with_dropped(dropped_rows(training))
     try:
         if outputs.select:
             estimator.select()
     finally:
         # A selection that is refused or interrupted must not cost the fit.
         if outputs.save:
-            estimator.save(outputs.save)
-            terminal.note(f"Saved the fit to {outputs.save}")
+            estimator.save(outputs.save, data=outputs.save_data)
+            rows = "with" if outputs.save_data else "without"
+            terminal.note(f"Saved the fit to {outputs.save}, {rows} its training rows")
     if outputs.report:
         estimator.report(outputs.report)
         terminal.note(f"Wrote the report to {outputs.report}")
     if outputs.as_json:
-        terminal.print_json(_document(estimator, outputs.prob) | {"dropped_rows": training.dropped})
+        terminal.print_json(_document(estimator, outputs.prob))
         return
     print_fit(estimator.result_, outputs.prob)
     if selection := estimator.selection_:
         for line in ("", selection.verdict, *selection.notes):
             terminal.say(line)
+
+
+def dropped_rows(training: Training) -> tuple[tuple[str, int], ...]:
+    """Return each reason why rows of the file were left out, and how many were."""
+    return (("missing values", training.dropped),)
+
+
+def print_misfits(fits: Collection[Fit], as_json: bool) -> list[str]:
+    """Lead the output with the fits' model warnings, and return every message that this covers."""
+    for warning in words.model_warnings(*fits):
+        if as_json:
+            terminal.warn(warning.text)
+        else:
+            terminal.say(f"{warning.lead} {warning.text}")
+            terminal.say()
+    return [message for fit in fits for message in fit.misfits]
 
 
 def _estimator(model: ModelOptions, fitting: FitOptions) -> Any:
@@ -89,7 +121,7 @@ def _estimator(model: ModelOptions, fitting: FitOptions) -> Any:
 
 def print_fit(fit: Fit, prob: float) -> None:
     """Print the largest effects, the other parameters, and whether the computation worked."""
-    effects, finding = Effects.of(fit, ROWS, prob), words.convergence(fit)
+    effects, finding = Effects.of(fit, ROWS, prob, discreet=False), words.convergence(fit)
     header = ["Predictor", "Mode"]
     rows = [[fit.names[j], number(effects.point[j])] for j in effects.shown]
     if not effects.is_mode:
@@ -109,20 +141,34 @@ def print_fit(fit: Fit, prob: float) -> None:
     parameters = words.parameter_table(fit, prob)
     terminal.table(parameters.header, [list(map(str, row)) for row in parameters.rows])
     terminal.say()
-    terminal.say(f"{finding.lead} {finding.text} The seed was {fit.settings.seed}.")
+    # The fit's own warning has given the cause of a failure already.
+    evidence = "See the warning." if finding.tone == "bad" else finding.text
+    terminal.say(f"{finding.lead} {evidence} The seed was {fit.settings.seed}.")
+
+
+def row_facts(fit: Fit) -> dict[str, Any]:
+    """Return, for JSON, which rows a fit used and how it read their weights."""
+    return {
+        "rows": fit.data.source.shape[0],
+        "weight_kind": fit.data.weight_kind if fit.is_weighted else None,
+        "observations": fit.outline.observations,
+        "dropped_rows": sum(rows for _, rows in fit.dropped),
+        "dropped": [{"reason": reason, "rows": rows} for reason, rows in fit.dropped],
+    }
 
 
 def _document(estimator: Any, prob: float) -> dict[str, Any]:
     fit, selection = estimator.result_, estimator.selection_
     finding = words.convergence(fit)
     return {
+        "warnings": fit.misfits,
         "target": fit.data.response,
         "classes": fit.data.classes or None,
         "prior": fit.specification.prior.name,
         "likelihood": fit.specification.likelihood.name,
         "method": fit.settings.method,
         "seed": fit.settings.seed,
-        "rows": fit.data.source.shape[0],
+        **row_facts(fit),
         "converged": finding.tone != "bad",
         "diagnosis": f"{finding.lead} {finding.text}",
         "prob": prob,

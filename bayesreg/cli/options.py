@@ -109,11 +109,23 @@ class ColumnOptions:
         list[str] | None,
         _column(metavar="COLUMNS", help="Treat these as categories, whatever they look like."),
     ] = None
-    weights: Annotated[
-        str | None, _column(metavar="COLUMN", help="How many times each row counts.")
-    ] = None
+    weights: Annotated[str | None, _column(metavar="COLUMN", help="How much each row counts.")] = (
+        None
+    )
+    weight_kind: Annotated[
+        str,
+        _column(
+            metavar="NAME",
+            help="frequency (2 is a repeated row), relative (each row is one observation), or "
+            "auto (default), which reads fractions as relative.",
+        ),
+    ] = "auto"
     offset: Offset = None
     drop_missing: DropMissing = False
+
+    def __post_init__(self) -> None:
+        if self.weight_kind != "auto" and self.weights is None:
+            raise ValueError("--weight-kind needs --weights, to name the column of weights.")
 
 
 @dataclass

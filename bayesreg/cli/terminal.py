@@ -4,7 +4,9 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TextIO
 
 from bayesreg.text import visible
@@ -24,6 +26,24 @@ def note(text: str) -> None:
     """Print to standard error, apart from results that another program may be reading."""
     for line in text.split("\n"):
         say(line, sys.stderr)
+
+
+def warn(text: str) -> None:
+    """Print a warning to standard error."""
+    note(f"Warning: {text}")
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Delay a block's warnings, and drop any that is part of a text added to the yielded list."""
+    told: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            yield told
+    finally:
+        for held in caught:
+            if not any(str(held.message) in text for text in told):
+                warnings.showwarning(held.message, held.category, held.filename, held.lineno)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)) -> None:

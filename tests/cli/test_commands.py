@@ -2,6 +2,8 @@ import io
 import json
 import subprocess
 import sys
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from typer.testing import CliRunner
 
 import bayesreg as br
+from bayesreg import fitting
 from bayesreg.cli.app import app
 from reports import datasets
 
@@ -168,6 +171,71 @@ def test_a_fit_that_has_not_converged_says_so():
     result = run("fit data.csv --target y --draws 20 --json")
     assert result.stderr.startswith("Warning: The chains have not converged")
     assert strict_json(result.stdout)["converged"] is False
+    printed = run("fit data.csv --target y --draws 20").output
+    assert printed.count("have not converged") == 1
+    assert "cannot be trusted" in printed
+
+
+@pytest.fixture
+def misfit(monkeypatch):
+    """Make every fit warn that its model does not suit the data."""
+    message, fit = "The counts are over-dispersed.", fitting.fit
+
+    def warning_fit(*arguments):
+        warnings.warn(message, br.ModelWarning, stacklevel=1)
+        warnings.warn("Something else.", stacklevel=1)
+        return replace(fit(*arguments), misfits=(message,))
+
+    monkeypatch.setattr(fitting, "fit", warning_fit)
+    return message
+
+
+@pytest.mark.filterwarnings("always::UserWarning")
+@pytest.mark.parametrize("command", [FIT, "check data.csv --target y --prior ridge --lam 30"])
+def test_a_model_warning_comes_first_and_once(misfit, command):
+    result = run(f"{command} --report out.html")
+    assert result.stdout.startswith(f"Warning: {misfit}\n")
+    assert result.output.count(misfit) == result.output.count("Something else.") == 1
+    assert "sound" not in result.output
+    assert misfit in Path("out.html").read_text(encoding="utf-8")
+    result = run(f"{command} --json")
+    assert next(iter(strict_json(result.stdout).items())) == ("warnings", [misfit])
+    assert result.stderr.count(misfit) == 1
+    assert "sound" not in result.output
+
+
+def test_the_output_accounts_for_every_row_and_says_how_weights_were_read():
+    write(X.assign(y=Y.mask(Y.index < 2), w=np.arange(80) % 4))
+    command = f"{FIT} --drop-missing --weights w --weight-kind frequency"
+    printed = run(f"{command} --save fit.nc --report fit.html").stdout
+    for text in (printed, Path("fit.html").read_text(encoding="utf-8")):
+        assert "read as frequencies, which imply n = 119 observations" in text
+        assert "21 more rows were dropped: 2 for missing values and 19 for a weight of zero" in text
+    assert br.load("fit.nc").weight_kind == "frequency"
+    found = strict_json(run(f"{command} --json").stdout)
+    assert [found[key] for key in ("rows", "dropped_rows", "observations")] == [59, 21, 119]
+    assert found["dropped"][1] == {"reason": "a weight of zero", "rows": 19}
+    assert found["weight_kind"] == "frequency"
+
+
+def test_a_remedy_about_weights_is_spelt_as_the_option(monkeypatch):
+    def refuse(*_):
+        raise ValueError("Pass weight_kind='relative' or weight_kind=\"frequency\".")
+
+    monkeypatch.setattr(fitting, "fit", refuse)
+    assert "Pass --weight-kind relative or --weight-kind frequency." in run(FIT, status=2).stderr
+
+
+def test_the_rows_are_saved_only_on_request_and_old_outputs_are_replaced():
+    Path("fit.html").touch()
+    run(f"{FIT} --draws 100 --save fit.nc --save-data --report fit.html")
+    assert br.load("fit.nc").loo().n_data_points == 80
+    run(f"{FIT} --method map --save fit.nc --report fit.html")
+    assert "Most probable" in Path("fit.html").read_text(encoding="utf-8")
+    with pytest.raises(ValueError, match="--save-data"):
+        br.load("fit.nc").result_.data.rows.y  # noqa: B018
+    assert "not a bayesreg report" in run(f"{FIT} --report fit.nc", status=2).stderr
+    assert "not a saved bayesreg fit" in run(f"{FIT} --save fit.html", status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -179,6 +247,13 @@ def test_a_fit_that_has_not_converged_says_so():
         (f"{FIT} --save same --report ./same", "the same file"),
         (f"{FIT} --save absent/fit.nc", "no folder"),
         (f"{FIT} --report .", "it is a folder"),
+        (f"{FIT} --save other.csv", "not a saved bayesreg fit"),
+        (f"{FIT} --report other.csv", "not a bayesreg report"),
+        (f"{FIT} --report lasso.html", "not a bayesreg report"),
+        ("check data.csv --target y --report other.csv", "not a bayesreg report"),
+        ("demo --output .", "not a bayesreg report"),
+        (f"{FIT} --save-data", "needs --save"),
+        (f"{FIT} --weight-kind relative", "needs --weights"),
         (f"{FIT} --prob 90", "between 0 and 1"),
         (f"{FIT} --lam -1", "positive"),
         (f"{FIT} --prior rigde", "'ridge'"),
@@ -203,6 +278,8 @@ def test_a_fit_that_has_not_converged_says_so():
 )
 def test_a_mistake_gets_a_message_and_changes_nothing(command, message):
     Path("link.csv").symlink_to("data.csv")
+    write(X, "other.csv")
+    Path("lasso.html").write_text("<!DOCTYPE html><p>My own page")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(command, status=2).stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -77,7 +77,7 @@ class _BayesianModel(BaseEstimator):
         options = {name: getattr(self, name) for name in _SETTINGS}
         settings = Settings(as_seed(self.random_state), **options)
         data = self._read(specification, settings, X, y, sample_weight, offset)
-        dropped = [("a weight of zero", _weightless_rows(sample_weight, data))]
+        dropped = [("a weight of 0", _weightless_rows(sample_weight, data))]
         fit = fitting.fit(specification, settings, data).with_dropped(dropped)
         return self._adopt(replace(fit, weight_option=self.weight_kind))
 

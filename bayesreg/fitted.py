@@ -103,17 +103,18 @@ class Fit:
         return rows.is_penalised if isinstance(rows, Withheld) else self.model.is_penalised
 
     @property
-    def hyperprior(self) -> tuple[str, dict[str, Any]] | None:
-        """The name and the parameters of τ's prior, or None if τ was not sampled."""
+    def hyperpriors(self) -> dict[str, tuple[str, dict[str, Any]]]:
+        """For each scale of the prior that was sampled, its own prior's name and parameters."""
         if isinstance(self.data.rows, Withheld):
-            return self.data.rows.hyperprior
-        found = self.model.hyperprior
-        return None if found is None else (type(found).__name__, dict(vars(found)))
+            return self.data.rows.hyperpriors
+        learned = {"tau": self.model.hyperprior}
+        return {name: (type(h).__name__, dict(vars(h))) for name, h in learned.items() if h}
 
     def with_dropped(self, dropped: Iterable[tuple[str, int]]) -> Self:
-        """Return the fit with these (reason, count) pairs before its own, leaving out zeros."""
-        pairs = tuple((reason, int(rows)) for reason, rows in dropped if rows)
-        return replace(self, dropped=pairs + self.dropped)
+        """Return the fit with these (reason, count) pairs too. No reason is counted twice."""
+        counts = dict(dropped)
+        counts |= {reason: rows for reason, rows in self.dropped if reason not in counts}
+        return replace(self, dropped=tuple((k, int(rows)) for k, rows in counts.items() if rows))
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -54,7 +54,9 @@ def _rare(encoder: Encoder, moments: Moments, varies: Mask) -> tuple[Mask, int]:
     ones = np.rint(sums)
     # A numeric column of 0 and 1 is a level too, as one-hot encoding makes them.
     is_indicator = varies & (np.abs([sums - ones, squares - ones]).max(axis=0) < 1e-4)
-    rare = is_indicator & (np.minimum(ones, n - ones) < LEAST_LEVEL_ROWS)
+    fewer = np.minimum(ones, n - ones)
+    # The sums of a column in tiny units are all but 0 too. Those of a level not in a sample are 0.
+    rare = is_indicator & (fewer < LEAST_LEVEL_ROWS) & ((fewer > 0) | (moments.variance[:-1] == 0))
     total = int(rare.sum())
     for position, name in enumerate(encoder.inputs):
         if (category := encoder.categories.get(name)) is None:

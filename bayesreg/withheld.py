@@ -24,7 +24,7 @@ class Withheld:
         As for `Rows`.
     weights, offset : ndarray or None
         Empty if the rows had them, and otherwise None.
-    outline, is_penalised, hyperprior
+    outline, is_penalised, hyperpriors
         What `Fit` gave under these names while it had the rows.
     closed_form : dict or None
         The fields of the fit's `Classical`, if it has one.
@@ -36,7 +36,7 @@ class Withheld:
     offset: Floats | None
     outline: Outline
     is_penalised: bool
-    hyperprior: tuple[str, dict[str, Any]] | None
+    hyperpriors: dict[str, tuple[str, dict[str, Any]]]
     closed_form: dict[str, Any] | None
 
     def __getattr__(self, name: str) -> Any:

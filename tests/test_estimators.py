@@ -235,7 +235,10 @@ def test_rows_of_zero_weight_are_counted(form):
         arguments = table[["x"]], table.y, table.w
     if form == "dask array":
         arguments = [part.to_dask_array(lengths=True) for part in arguments]
-    assert ridge().fit(*arguments).result_.dropped == (("a weight of zero", 4),)
+    fit = ridge().fit(*arguments).result_
+    assert fit.dropped == (("a weight of 0", 4),)
+    counted_elsewhere = ("missing values", 2), *fit.dropped
+    assert fit.with_dropped(counted_elsewhere).dropped == counted_elsewhere
 
 
 def test_a_native_fit_and_prediction_import_nothing_heavy():

@@ -20,7 +20,7 @@ def rare_note(fit: Fit) -> str:
     return (
         f"{count(levels, 'level')} with fewer than {LEAST_LEVEL_ROWS} rows "
         f"{'is' if levels == 1 else 'are'} left out, since the effect of such a level can give "
-        "away one person's response. The model still uses every level, and summary() lists them."
+        "away one person's response. The model uses every level, and summary() lists them all."
     ) * bool(levels)
 
 

@@ -46,10 +46,9 @@ def model_section(effects: Effects) -> Section:
         ("Total", _equation(effects)),
         ("Prior", prior.formula),
     ]
-    if fit.hyperprior is not None:
-        name, values = fit.hyperprior
+    for scale, (name, values) in fit.hyperpriors.items():
         arguments = ", ".join(f"{spoken(key)} = {_parameter(v)}" for key, v in values.items())
-        lines.append(("Strength", f"τ ~ {name}({arguments})"))
+        lines.append(("Strength", f"{'τ' if scale == 'tau' else scale} ~ {name}({arguments})"))
     sigma = fit.specification.sigma if likelihood.has_noise else 1.0
     lines.append(("Noise", "p(σ) ∝ 1/σ" if sigma is None else f"σ = {sigma:g}"))
     return Section(
@@ -73,7 +72,7 @@ def _parameter(value: object) -> str:
 def _details(effects: Effects) -> Iterable[str]:
     fit = effects.fit
     if fit.is_penalised:
-        if fit.hyperprior is not None:
+        if "tau" in fit.hyperpriors:
             yield "The data decided how hard it pulls."
         elif fit.chose_lam:
             yield "Cross-validation decided how hard it pulls."

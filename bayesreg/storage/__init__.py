@@ -6,7 +6,7 @@ from bayesreg.files import PathLike, check_writable, write_file
 from bayesreg.fitted import Fit
 from bayesreg.provenance import provenance
 from bayesreg.storage.container import encode_state, is_saved_fit, read_state
-from bayesreg.storage.migration import migrate
+from bayesreg.storage.migration import fit_from_format_1
 from bayesreg.storage.records import coordinates, fit_from_state, fit_to_state
 from bayesreg.storage.withholding import without_rows
 
@@ -57,10 +57,9 @@ def load(path: PathLike) -> "tuple[Fit, Selection | None]":
     ValueError
         If the file is damaged, is not a saved fit, or needs a newer bayesreg.
     """
-    stored = read_state(path)
+    state, version = read_state(path)
     try:
-        state = migrate(*stored)
-        fit = fit_from_state(state["fit"])
+        fit = (fit_from_format_1 if version == 1 else fit_from_state)(state["fit"])
         if state["selection"] is None:
             return fit, None
         from bayesreg.selection import Selection

@@ -1,19 +1,11 @@
-"""Bringing the state of an older file up to today's format."""
+"""Reading the fit in a file of an older format."""
 
-from bayesreg.storage.records import State
-
-
-def migrate(state: State, version: int) -> State:
-    """Return the state that today's format would have held."""
-    return _from_format_1(state) if version == 1 else state
+from bayesreg.fitted import Fit
+from bayesreg.storage.records import State, fit_from_state
 
 
-def _from_format_1(state: State) -> State:
+def fit_from_format_1(state: State) -> Fit:
     """Fill in what format 1 left unsaid. Its files always hold their rows."""
-    fit = state["fit"]
-    fit |= {"misfits": (), "dropped": (), "weight_option": "frequency"}
-    fit["data"] |= {"withheld": None, "weight_unit": 1.0}
-    fit["data"]["rows"]["relative"] = False
-    if fit["posterior"]:
-        fit["posterior"]["missed_mass"] = 0.0
-    return state
+    state |= {"misfits": (), "dropped": (), "weight_option": "frequency"}
+    state["data"]["withheld"] = None
+    return fit_from_state(state)

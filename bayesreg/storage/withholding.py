@@ -23,7 +23,7 @@ def without_rows(fit: Fit) -> Fit:
         offset=None if rows.offset is None else np.empty(0),
         outline=fit.outline,
         is_penalised=fit.is_penalised,
-        hyperprior=fit.hyperprior,
+        hyperpriors=fit.hyperpriors,
         closed_form=None if classical is None else vars(classical),
     )
     return replace(fit, data=replace(fit.data, source=withheld, rows=withheld))

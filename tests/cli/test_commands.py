@@ -210,11 +210,11 @@ def test_the_output_accounts_for_every_row_and_says_how_weights_were_read():
     printed = run(f"{command} --save fit.nc --report fit.html").stdout
     for text in (printed, Path("fit.html").read_text(encoding="utf-8")):
         assert "read as frequencies, which imply n = 119 observations" in text
-        assert "21 more rows were dropped: 2 for missing values and 19 for a weight of zero" in text
+        assert "21 more rows were dropped: 2 for missing values and 19 for a weight of 0" in text
     assert br.load("fit.nc").weight_kind == "frequency"
     found = strict_json(run(f"{command} --json").stdout)
     assert [found[key] for key in ("rows", "dropped_rows", "observations")] == [59, 21, 119]
-    assert found["dropped"][1] == {"reason": "a weight of zero", "rows": 19}
+    assert found["dropped"][1] == {"reason": "a weight of 0", "rows": 19}
     assert found["weight_kind"] == "frequency"
 
 

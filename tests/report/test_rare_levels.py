@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import bayesreg as br
 from bayesreg.report import fit_html
@@ -65,3 +66,9 @@ def test_a_fit_of_rare_levels_alone_still_gets_a_report(text_of, method):
     text = text_of(estimator(method=method).fit(table, Y[:12]).result_)
     assert "4 levels with fewer than 5 rows" in text
     assert "Town" not in text
+
+
+def test_measurements_are_not_taken_for_rare_levels():
+    x = RNG.normal(size=80)
+    table = np.column_stack([1e-9 * x, 1 + 1e-9 * x[::-1], np.zeros(80), x > 0, stats.zscore(Y)])
+    assert "left out" not in fit_html(estimator().fit(table, x + RNG.normal(size=80)).result_)

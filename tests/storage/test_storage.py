@@ -329,6 +329,6 @@ def test_version_1_files_keep_their_rows_their_priors_and_their_frequencies(name
     assert_allclose(mean, expected[name]["mean"], rtol=1e-12)
     assert_allclose(model.predict_interval(rows, kind="mean"), expected[name]["interval"])
     kind, scale = re.fullmatch(r"(\w+)\(scale=(.*)\)", expected[name]["hyperprior"]).groups()
-    assert model.result_.hyperprior == (kind, {"scale": pytest.approx(float(scale))})
+    assert model.result_.hyperpriors["tau"] == (kind, {"scale": pytest.approx(float(scale))})
     assert (model.weight_kind, model.weight_kind_) == ("frequency", "frequency")
     assert model.loo(refit=False).n_data_points == (60 if name == "weighted" else 40)

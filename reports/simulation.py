@@ -14,8 +14,11 @@ from scipy import integrate, special, stats
 
 type Floats = NDArray[np.float64]
 
+PRIORS = ["ridge", "lasso", "elastic_net", "adaptive_lasso", "horseshoe"]
+LIKELIHOODS = ["gaussian", "student_t", "logistic", "poisson", "negative_binomial"]
 CONTINUOUS = ("gaussian", "student_t")
 SHAPES = {"student_t": "nu", "negative_binomial": "phi"}
+SLAB_SCALE = 2.5
 SHORT_RUN = {"draws": 400, "tune": 200, "chains": 2, "check_convergence": False, "n_jobs": 1}
 """Enough sampling for an estimate that is one of many to be averaged."""
 
@@ -28,36 +31,52 @@ def correlated_design(rng: Generator, n: int, p: int, correlation: float) -> Flo
 
 def draw_coefficients(
     rng: Generator, prior: str, likelihood: str, n: int, p: int
-) -> tuple[Floats, float]:
-    """Draw β and τ from a prior with its default hyperprior."""
-    scale = default_scale(prior, likelihood, n, p)
-    if prior == "horseshoe":
-        tau = scale * abs(rng.standard_cauchy())
-        slab = np.inf if likelihood in CONTINUOUS else 2.5
-        return rng.normal(0, ((tau * rng.standard_cauchy(p)) ** -2 + slab**-2) ** -0.5), tau
-    tau = scale * abs(rng.standard_cauchy() if likelihood in CONTINUOUS else rng.normal())
-    return tau * rng.choice([-1, 1], p) * _sizes(prior).ppf(rng.random(p)), tau
+) -> tuple[Floats, dict[str, float]]:
+    """Draw β, and τ and any slab, from a prior with its default hyperpriors and no intercept."""
+    df = tail_df(likelihood)
+    tau = default_scale(prior, likelihood, n, p) * abs(rng.standard_t(df))
+    if prior != "horseshoe":
+        return tau * rng.choice([-1, 1], p) * _sizes(prior, df).ppf(rng.random(p)), {"tau": tau}
+    slab = np.inf if likelihood in CONTINUOUS else SLAB_SCALE * abs(rng.standard_t(df))
+    beta = rng.normal(0, ((tau * rng.standard_cauchy(p)) ** -2 + slab**-2) ** -0.5)
+    return beta, {"tau": tau, "slab": slab}
+
+
+def tail_df(likelihood: str) -> int:
+    """Return the degrees of freedom of τ's half-t prior, when at most the intercept is free."""
+    return 1 if likelihood in CONTINUOUS else 4
 
 
 @functools.cache
 def default_scale(prior: str, likelihood: str, n: int, p: int) -> float:
-    """Return the scale of the default prior of τ."""
+    """Return the scale of τ's default prior. The horseshoe's is still to multiply by `row_noise`."""
     if prior == "horseshoe":
         guess = min(p / 2, n / 10, 10)
-        return (2 if likelihood == "logistic" else 1) * guess / (p - guess) / math.sqrt(n)
-    unit_variance = integrate.quad(lambda u: u**2 * _sizes(prior).pdf(u), 0, np.inf)[0]
+        return guess / (p - guess) / math.sqrt(n)
+    sizes = _sizes(prior, tail_df(likelihood))
+    unit_variance = integrate.quad(lambda u: u**2 * sizes.pdf(u), 0, np.inf)[0]
     return (1 if likelihood in CONTINUOUS else 5) / math.sqrt(p * unit_variance)
 
 
+def row_noise(likelihood: str, y: Floats) -> float:
+    """Return the noise in η, over σ, that one row amounts to when no predictor matters."""
+    if likelihood in CONTINUOUS:
+        return 1.0
+    mean = y.mean()
+    if likelihood == "logistic":
+        return 1 / math.sqrt(mean * (1 - mean))
+    return math.sqrt(mean if likelihood == "poisson" else max(mean, y.var())) / mean
+
+
 @functools.cache
-def _sizes(prior: str) -> stats.rv_continuous:
+def _sizes(prior: str, df: int) -> stats.rv_continuous:
     """Return the distribution of |β| at σ = τ = 1."""
     return {
         "ridge": stats.halfnorm(),
         "lasso": stats.expon(),
         # exp(−u/2 − u²/4) is a normal density with mean −1 and variance 2.
         "elastic_net": stats.truncnorm(1 / math.sqrt(2), np.inf, loc=-1, scale=math.sqrt(2)),
-        "adaptive_lasso": stats.lomax(3, scale=3),
+        "adaptive_lasso": stats.lomax(max(df, 3), scale=max(df, 3)),
     }[prior]
 
 

@@ -16,16 +16,16 @@ from scipy import stats
 import bayesreg as br
 from bayesreg.plots.style import line_style
 from reports import simulation
+from reports.estimators import estimator
 from reports.page import Page
-from reports.simulation import CONTINUOUS, SHAPES, Floats
+from reports.simulation import CONTINUOUS, LIKELIHOODS, PRIORS, SHAPES, Floats
 
-PRIORS = ["ridge", "lasso", "elastic_net", "adaptive_lasso", "horseshoe"]
-LIKELIHOODS = ["gaussian", "student_t", "logistic", "poisson", "negative_binomial"]
 DESIGNS = {"tall": (24, 4), "wide": (8, 16)}
-QUANTITIES = ["first β", "Σ|β|", "τ", "log-likelihood", "intercept", "σ", "ν or φ"]
+QUANTITIES = ["first β", "Σ|β|", "τ", "log-likelihood", "intercept", "σ", "ν or φ", "slab"]
 REPLICATES, DRAWS, THIN, TUNE = 500, 29, 20, 200
 SLOW_THIN = 80
 """With Student-t noise on the wide design, σ and τ mix slowly, and ranks need independent draws."""
+UNCHECKED = {"check_convergence": False, "n_jobs": 1}
 LARGEST_COUNT = 1000
 FALSE_ALARMS = 0.01
 DECILES = np.arange(1, 10) / 10
@@ -40,22 +40,14 @@ class Case(NamedTuple):
     widening: float = 1.0
 
 
-def estimator(prior: Any, likelihood: str, **options: Any) -> Any:
-    """Return an estimator that takes a fixed number of draws."""
-    options |= {"check_convergence": False, "n_jobs": 1}
-    if likelihood == "logistic":
-        return br.BayesianClassifier(prior, **options)
-    return br.BayesianRegressor(prior, likelihood=likelihood, **options)
-
-
 def simulate(rng: np.random.Generator, case: Case, x: Floats) -> tuple[Floats, dict[str, Any]]:
     """Draw parameters and data. Rejecting on y alone leaves each posterior as it is."""
     while True:
-        beta, tau = simulation.draw_coefficients(rng, case.prior, case.likelihood, *x.shape)
+        beta, scales = simulation.draw_coefficients(rng, case.prior, case.likelihood, *x.shape)
         shape = simulation.draw_shape(rng, case.likelihood)
         y = simulation.draw_response(rng, case.likelihood, x @ beta, shape)
         if case.likelihood in CONTINUOUS or y.min() < y.max() <= LARGEST_COUNT:
-            return y, {"beta": beta, "tau": tau, "nu": shape, "phi": shape}
+            return y, {"beta": beta, "nu": shape, "phi": shape} | scales
 
 
 def replicate(rng: np.random.Generator, case: Case) -> dict[str, int]:
@@ -63,11 +55,14 @@ def replicate(rng: np.random.Generator, case: Case) -> dict[str, int]:
     x = stats.zscore(simulation.correlated_design(rng, *DESIGNS[case.design], 0.6))
     y, truth = simulate(rng, case, x)
     prior: Any = case.prior
+    scale = simulation.default_scale(prior, case.likelihood, *x.shape)
     if case.widening != 1:
-        scale = simulation.default_scale(prior, case.likelihood, *x.shape)
         prior = br.Normal(tau=br.HalfCauchy(case.widening * scale))
+    elif prior == "horseshoe" and case.likelihood not in CONTINUOUS:
+        # The default scale depends on y, which does not exist yet when τ is drawn.
+        prior = br.Horseshoe(tau=br.HalfStudentT(simulation.tail_df(case.likelihood), scale))
     thin = SLOW_THIN if (case.design, case.likelihood) == ("wide", "student_t") else THIN
-    options = {"draws": DRAWS * thin, "tune": TUNE, "chains": 1, "random_state": rng}
+    options = {"draws": DRAWS * thin, "tune": TUNE, "chains": 1, "random_state": rng} | UNCHECKED
     model = estimator(
         prior, case.likelihood, fit_intercept=case.likelihood in CONTINUOUS, **options
     )
@@ -82,7 +77,7 @@ def replicate(rng: np.random.Generator, case: Case) -> dict[str, int]:
     eta = x @ beta.T + values.get("intercept", 0.0)
     fit = simulation.log_likelihood(case.likelihood, y[:, None], eta, values.get("sigma"), shape)
     series = [beta[:, 0], np.abs(beta).sum(axis=1), values["tau"], fit.sum(axis=0)]
-    series += [values.get("intercept"), values.get("sigma"), shape]
+    series += [values.get("intercept"), values.get("sigma"), shape, values.get("slab")]
     return {
         name: int(np.sum(found[1:] < found[0]))
         for name, found in zip(QUANTITIES, series, strict=True)
@@ -131,7 +126,7 @@ def plot_ranks(page: Page, design: str, ranks: dict[Case, pd.DataFrame], level: 
         grid[-1, index].set_xlabel("Rank, as a share")
     figure = page.figures[design]
     figure.supylabel("Excess share of ranks below", fontsize="medium")
-    figure.legend(legend.values(), legend, loc="outside upper center", ncols=7, frameon=False)
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=8, frameon=False)
 
 
 def flat_errors(likelihood: str, draws: int) -> pd.Series:
@@ -139,7 +134,7 @@ def flat_errors(likelihood: str, draws: int) -> pd.Series:
     rng = np.random.default_rng(LIKELIHOODS.index(likelihood))
     x = rng.normal(size=30)
     y = simulation.draw_response(rng, likelihood, 1 + 0.5 * x, shape=2.0)
-    model = estimator("flat", likelihood, draws=draws, random_state=0)
+    model = estimator("flat", likelihood, draws=draws, random_state=0, **UNCHECKED)
     posterior = model.fit(x[:, None], y).result_.estimate
     sampled = {"slope": posterior.beta[..., 0]} | {
         name: found if name == "intercept" else np.log(found)
@@ -176,7 +171,8 @@ def run(page: Page) -> None:
     tests = len(DECILES) * sum(found.shape[1] for found in ranks.values())
     level = FALSE_ALARMS / tests
     page.text(
-        f"Each of {len(cases)} cases has {replicates} replicates under the default hyperpriors, "
+        f"Each of {len(cases)} cases has {replicates} replicates under the default hyperpriors "
+        "(for the horseshoe on classes and counts, without the factor that depends on y), "
         "simulated by code that shares nothing with the samplers. A replicate keeps "
         f"{DRAWS} draws of one chain: one in {THIN}, or one in {SLOW_THIN} for wide Student-t "
         "data. Continuous responses are simulated with "

@@ -1,0 +1,129 @@
+"""Awkward data.
+
+Under default options, no fit is wrong in silence. On raw polynomials, near-duplicate columns, mixed
+units, leverage points and the like, each prior, likelihood and method agrees with quadrature and
+predicts about as well as the best classical fit. Where it predicts worse, that is the model's true
+posterior, and a warning says so.
+"""
+
+import itertools
+import warnings
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import bayesreg as br
+from bayesreg.diagnostics import diagnose
+from reports import awkward, simulation
+from reports.awkward import DESIGNS, Data
+from reports.estimators import estimator
+from reports.page import Page
+from reports.quadrature import Reference
+from reports.simulation import CONTINUOUS, LIKELIHOODS
+
+FITS = [
+    (prior, method)
+    for prior in [*simulation.PRIORS, "flat"]
+    for method in ("sample", "map")
+    if (prior, method) != ("horseshoe", "map")
+]
+SEEDS = 2
+WORST_RATIO = 1.5
+STANDARD_ERRORS, ALLOWANCE = 4.5, 0.05
+"""A mean may be off by this many Monte Carlo errors, and this many deviations for the grid."""
+OUTCOMES = [
+    "right",
+    "refused",
+    "poor model, warned",
+    "poor model, silent",
+    "missed, warned",
+    "missed, silent",
+]
+
+
+class Case(NamedTuple):
+    """One data set. If `padded`, it has columns of noise, and is too large for quadrature."""
+
+    design: str
+    likelihood: str
+    padded: bool
+    seed: int
+
+
+def reference_for(data: Data, standardize: bool) -> Reference:
+    """Set up the quadrature, to climb from no effects and from the truth."""
+    z = (data.x - data.x.mean(axis=0)) / (data.x.std(axis=0) if standardize else 1.0)
+    design = np.column_stack([np.ones(len(z)), z])
+    # The first rows may have been mistyped.
+    truth = np.linalg.lstsq(design[3:], data.eta[3:])[0]
+    null = np.append(np.median(data.eta), np.zeros(z.shape[1]))
+    starts = [null, truth] if data.likelihood == "student_t" else [truth]
+    if data.likelihood not in CONTINUOUS and np.abs(design @ truth - data.eta).max() > 1:
+        starts = [null]
+    return Reference(z, data.y, data.likelihood, np.array(starts))
+
+
+def gap_from_quadrature(
+    rng: np.random.Generator, fit: Any, reference: Reference, scale: Any
+) -> float:
+    """Return the largest error of a posterior mean, as a share of what is allowed."""
+    draws = fit.result_.estimate.beta * scale
+    expected = reference.moments(rng, fit.prior)
+    error = np.hypot(expected.error, expected.sd / np.sqrt(diagnose(draws).ess_bulk))
+    allowed = STANDARD_ERRORS * error + ALLOWANCE * expected.sd
+    return float(np.max(np.abs(fit.coef_ * scale - expected.mean) / allowed))
+
+
+def judge(case: Case) -> pd.DataFrame:
+    """Make every fit to one data set, and say how each came out."""
+    rng = np.random.default_rng(zlib.crc32(repr(tuple(case)).encode()))
+    data, standardize = awkward.generate(rng, *case[:3]), case.design != "mixed units"
+    classical, reference = awkward.classical_loss(data), reference_for(data, standardize)
+    scale, rows = data.x.std(axis=0) if standardize else 1.0, []
+    for prior, method in FITS:
+        row: dict[str, Any] = case._asdict() | {"prior": prior, "method": method}
+        rows.append(row)
+        fit = estimator(prior, case.likelihood, method=method, standardize=standardize)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            try:
+                fit.set_params(random_state=case.seed, n_jobs=1).fit(data.x, data.y)
+            except ValueError as error:
+                # Only an improper posterior may be refused.
+                if "separate the responses" not in str(error):
+                    raise
+                row["outcome"] = "refused"
+                continue
+        kinds = {warning.category for warning in caught}
+        logistic = case.likelihood == "logistic"
+        mean = fit.predict_proba(data.new_x)[:, 1] if logistic else fit.predict(data.new_x)
+        row["ratio"] = data.loss(mean) / classical
+        row["model warning"] = br.ModelWarning in kinds
+        poor, missed = not row["ratio"] <= WORST_RATIO, br.ConvergenceWarning in kinds
+        if method == "sample" and not case.padded:
+            row["gap"] = gap_from_quadrature(rng, fit, reference, scale)
+            missed |= not row["gap"] <= 1
+        elif poor and prior != "flat":
+            missed |= method == "map" or reference.log_odds_of_shrinking(rng, prior) < 0
+        if missed:
+            row["outcome"] = f"missed, {'warned' if br.ConvergenceWarning in kinds else 'silent'}"
+        else:
+            warned = "warned" if row["model warning"] else "silent"
+            row["outcome"] = f"poor model, {warned}" if poor else "right"
+    return pd.DataFrame(rows)
+
+
+def run(page: Page) -> None:
+    """Cross the designs with every prior, likelihood and method."""
+    cases = [Case(*c) for c in itertools.product(DESIGNS, LIKELIHOODS, (False, True), range(SEEDS))]
+    if page.quick:
+        # Each design once, and each likelihood and size at least once.
+        turns = zip(
+            DESIGNS,
+            itertools.cycle(LIKELIHOODS[1:] + LIKELIHOODS[:1]),
+            itertools.cycle((True, False)),
+        )
+        cases = [Case(*turn, seed=0) for turn in turns]
+    fits = pd.concat(page.map(judge, [(case,) for case in cases]), ignore_index=True)
+    fits.to_pickle("/tmp/fits.pkl")

@@ -143,6 +143,13 @@ class Problem:
         """Whether a p × p summary is the cheaper form of the data."""
         return _is_tall(self.source)
 
+    @property
+    def is_overdetermined(self) -> bool:
+        """Whether the data are tall, with rows to spare after an unpenalised fit."""
+        source = self.source
+        rows = np.count_nonzero(source.w) if isinstance(source, Rows) else source.shape[0]
+        return self.is_tall and rows > self.p + self.fit_intercept
+
     def take(self, rows: Indices | Mask) -> Self:
         """Return the problem on some of the rows, with the working columns defined as before."""
         return replace(self, source=self.rows.take(rows))

@@ -3,7 +3,7 @@
 from bayesreg.engines.collapse import refuse_collapse
 from bayesreg.engines.descent.closed_form import ridge_mode
 from bayesreg.engines.descent.convex import Convex
-from bayesreg.engines.descent.joint import Ascent
+from bayesreg.engines.descent.multistart import MultiStart
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.model import Model
 from bayesreg.posterior import Mode
@@ -13,13 +13,13 @@ from bayesreg.settings import Settings
 def find_mode(model: Model, settings: Settings) -> Mode:
     """Return the joint mode of a checked model whose τ is not learned, to rounding error.
 
-    Where the density is not log-concave, it is the mode reached from the convex solution.
+    Where the density is not log-concave, it is the highest of the modes from several starts.
     """
     if is_conjugate(model):
         return ridge_mode(model)
     convex = Convex(model, 0.0, settings.max_iter)
-    ascent = Ascent(convex)
-    peak = ascent.climb(model, convex.solve(penalty_at(model, ascent.family.sigma)))
+    modes = MultiStart(convex)
+    peak = modes.best(model, penalty_at(model, modes.ascent.family.sigma))
     if peak.collapsed:
         raise refuse_collapse(model)
     details = {"sigma": peak.sigma, "shape": peak.shape, "converged": peak.converged}

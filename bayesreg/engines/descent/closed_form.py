@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bayesreg.arrays import Floats
 from bayesreg.engines.ridge import Ridge
 from bayesreg.model import Model
 from bayesreg.posterior import Mode
@@ -17,6 +18,11 @@ def decomposition(model: Model) -> Ridge:
     if held is None or not np.array_equal(held.column_scales, scales):
         held = vars(model.problem)["ridge"] = Ridge.of(model)
     return held
+
+
+def shrinkage_loss(ridge: Ridge, lam: Floats | float) -> Floats:
+    """Return how much the RSS at each λ exceeds that of least squares."""
+    return (1 - ridge.shrinkage(lam)) ** 2 @ ridge.projection**2
 
 
 def ridge_mode(model: Model) -> Mode:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -77,6 +78,17 @@ class Convex:
     def solve_once(self, l1: Floats, l2: Floats, family: Family, goal: Goal) -> Solutions:
         """Solve under any weights and family, starting from the last solution."""
         return self._solve(np.ones(1), l1, l2, family, goal)
+
+    @contextmanager
+    def weighted(self, weights: Floats | None) -> Iterator[None]:
+        """Give the rows other weights for a while, or with None their own."""
+        if weights is None:
+            yield
+            return
+        assert isinstance(self.solver, DenseSolver | ColumnSolver)
+        self.solver.reweigh(weights)
+        yield
+        self.solver.reweigh(self.model.problem.rows.w)
 
     def solve(self, lam: float) -> Solutions:
         """Solve at one penalty."""

@@ -1,4 +1,4 @@
-"""The joint mode of β, σ and the likelihood's shape, by ascent from the convex solution.
+"""The joint mode of β, σ and the likelihood's shape, by ascent from a convex solution.
 
 Each round improves σ and the shape, bounds the log prior below by its tangent penalty, and
 improves β under that bound. No step lowers the density.
@@ -25,13 +25,23 @@ _LEAST_SIGMA = 1e-12
 """As a share of sd(y). Where y can be fitted exactly, the density may rise all the way to 0."""
 _STEPS_PER_ROUND = 4
 """Newton steps on β are wasted beyond the accuracy of σ and the shape."""
+_NOISE_SCALES = 5.0
+"""A rough mode's error is a share of the signal, but of no more than this many σ."""
 _SPACING = 1e-3
 
 _compile = functools.cache(kernel)
 
 
 class Peak(NamedTuple):
-    """A joint mode, in working units. It has collapsed if it calls all unfitted rows outliers."""
+    """A joint mode, in working units.
+
+    Attributes
+    ----------
+    collapsed : bool
+        Whether it calls all unfitted rows outliers.
+    height : float
+        Its log density, up to a constant, or −∞ if it has collapsed.
+    """
 
     beta: Floats
     intercept: float
@@ -39,6 +49,7 @@ class Peak(NamedTuple):
     shape: float
     converged: bool
     collapsed: bool
+    height: float
 
 
 def is_direct(model: Model) -> bool:
@@ -46,6 +57,15 @@ def is_direct(model: Model) -> bool:
     likelihood, prior = model.likelihood, model.prior
     simple_prior = not model.is_penalised or (prior.convex and prior.lam is not None)
     return simple_prior and likelihood.convex and likelihood.fixed_shape is not None
+
+
+def tangent_penalty(model: Model, beta: Floats, sigma: float) -> tuple[Floats, Floats]:
+    """Return the weights of |β| and of β² that touch the prior's penalty at `beta`."""
+    if not model.is_penalised:
+        return np.zeros(len(beta)), np.zeros(len(beta))
+    penalised = beta[model.problem.penalised]
+    l1, l2 = model.prior.penalty_weights(penalised, sigma, model.tau_at(sigma), model.context)
+    return spread(model, l1), spread(model, l2)
 
 
 class Ascent:
@@ -68,25 +88,33 @@ class Ascent:
         enough, previous = max(0.1 * math.sqrt(goal.tolerance), 1e-12), math.inf
         self._settle(model, found.beta[0], max(enough, 1e-7))
         if is_direct(model):
-            return self._peak(found, found.converged[0])
+            return self._peak(model, found, found.converged[0])
         short = goal._replace(max_iter=min(goal.max_iter, _STEPS_PER_ROUND))
         for _ in range(goal.max_iter):
             before = found.beta[0]
             found = self._improve(model, before, goal if model.likelihood.convex else short)
             drift = self._adjust(model, found.beta[0])
             moved = np.linalg.norm(lengths * (found.beta[0] - before))
+            # Beside one huge effect, a move that is large for the noise would look like none.
+            noticeable = moved > max(enough, 1e-4) * _NOISE_SCALES * self.family.sigma
             moved /= np.linalg.norm(lengths * found.beta[0]) + self.family.sigma
             # σ and the shape come from differences, whose rounding sets a floor of its own.
-            still = moved <= enough or previous <= moved < 1e-9
+            still = moved <= (1e-12 if noticeable else enough) or previous <= moved < 1e-9
             if still and drift <= max(enough, 1e-7) and found.converged[0]:
-                return self._peak(found, True)
+                return self._peak(model, found, True)
             previous = float(moved)
-        return self._peak(found, False)
+        return self._peak(model, found, False)
 
-    def _peak(self, found: Solutions, converged: bool) -> Peak:
+    def _peak(self, model: Model, found: Solutions, converged: bool) -> Peak:
         _, sigma, shape = self.family
         beta, intercept = found.beta[0], float(found.intercept[0])
-        return Peak(beta, intercept, sigma, shape, bool(converged), self._has_collapsed(beta))
+        collapsed = self._has_collapsed(beta)
+        # A convex model has one mode, so there is nothing to compare its height with.
+        height = -math.inf if collapsed else 0.0
+        if not (collapsed or (model.prior.convex and model.likelihood.convex)):
+            height = _log_prior(model, beta)(sigma) + _log_shape_prior(model, shape)
+            height += self._log_likelihood(self.family)
+        return Peak(beta, intercept, sigma, shape, bool(converged), collapsed, height)
 
     def _has_collapsed(self, beta: Floats) -> bool:
         """Say whether σ has fallen to nothing, though no more rows are fitted than any β could."""
@@ -97,13 +125,7 @@ class Ascent:
         return fits_only_a_few((response.y - response.eta)[response.w > 0], beta, sigma)
 
     def _improve(self, model: Model, beta: Floats, goal: Goal) -> Solutions:
-        sigma, l1, l2 = self.family.sigma, np.zeros(len(beta)), np.zeros(len(beta))
-        if model.is_penalised:
-            penalised = beta[model.problem.penalised]
-            weights = model.prior.penalty_weights(
-                penalised, sigma, model.tau_at(sigma), model.context
-            )
-            l1, l2 = (spread(model, weight) for weight in weights)
+        l1, l2 = tangent_penalty(model, beta, self.family.sigma)
         family = self._convex.family if model.likelihood.quadratic else self.family
         return self._convex.solve_once(l1, l2, family, goal)
 
@@ -119,8 +141,7 @@ class Ascent:
             log_prior = _log_prior(model, beta)
 
             def in_sigma(sigma: float) -> float:
-                own = -math.log(sigma) - 0.5 * model.noise_floor / sigma**2
-                return own + log_prior(sigma) + self._log_likelihood(before._replace(sigma=sigma))
+                return log_prior(sigma) + self._log_likelihood(before._replace(sigma=sigma))
 
             best = _step_up(in_sigma, before.sigma, _LEAST_SIGMA * self._scale)
             self.family = before._replace(sigma=best)
@@ -128,7 +149,7 @@ class Ascent:
             density = model.likelihood.shape_prior.log_density  # type: ignore[union-attr]
 
             def in_shape(shape: float) -> float:
-                own = log_hyperprior(density, math.log(shape)) - math.log(shape)
+                own = _log_shape_prior(model, shape)
                 return own + self._log_likelihood(self.family._replace(shape=shape))
 
             best = _step_up(in_shape, before.shape, max(density.lower, 1e-12))
@@ -141,17 +162,28 @@ class Ascent:
         return normaliser + self._convex.solver.log_likelihood(family)
 
 
+def _log_shape_prior(model: Model, shape: float) -> float:
+    if model.likelihood.fixed_shape is not None:
+        return 0.0
+    density = model.likelihood.shape_prior.log_density  # type: ignore[union-attr]
+    return log_hyperprior(density, math.log(shape)) - math.log(shape)
+
+
 def _log_prior(model: Model, beta: Floats) -> Callable[[float], float]:
-    """Return log p(β | σ) as a function of σ."""
+    """Return log p(β, σ) as a function of σ."""
+
+    def own(sigma: float) -> float:
+        return -math.log(sigma) - 0.5 * model.noise_floor / sigma**2
+
     if not model.is_penalised:
-        return lambda sigma: 0.0
+        return own
     kernels = model.prior.kernels(model.context)
     log_marginal, parameters = _compile(kernels.log_marginal), np.array(kernels.parameters, float)
     u = beta[model.problem.penalised] / model.prior.column_scales(model.context)
 
     def log_prior(sigma: float) -> float:
         tau = float(model.tau_at(sigma))
-        return log_marginal(u / sigma, tau, parameters) - len(u) * math.log(sigma)
+        return own(sigma) + log_marginal(u / sigma, tau, parameters) - len(u) * math.log(sigma)
 
     return log_prior
 

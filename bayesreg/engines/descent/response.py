@@ -79,14 +79,17 @@ def retarget(r: Response, weights: Floats, family: Family) -> Response:
     return r
 
 
-def curvature(family: Family, y: Floats, weights: Floats, eta: Floats) -> Floats:
-    """Return the weight of each row in the least-squares problem that approximates the loss."""
+def derivatives(family: Family, y: Floats, weights: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    """Return each row's score, and its weight in the least squares that approximates the loss."""
     likelihood, sigma, shape = family
-    if likelihood.quadratic:
-        return weights
     score, found = np.empty((2, len(y)))
     likelihood.kernels.evaluate(y.copy(), weights * sigma**2, eta, sigma, shape, score, found)
-    return found
+    return score, found
+
+
+def curvature(family: Family, y: Floats, weights: Floats, eta: Floats) -> Floats:
+    """Return the second of `derivatives`."""
+    return weights if family.likelihood.quadratic else derivatives(family, y, weights, eta)[1]
 
 
 def saturated_eta(likelihood: Likelihood, y: Floats) -> Floats:

@@ -100,6 +100,11 @@ class _RowSolver:
     def __init__(self, model: Model) -> None:
         self.response, self._level = new_response(model)
         self._weights = model.problem.rows.w.copy()
+        self._family: Family | None = None
+
+    def reweigh(self, weights: Floats) -> None:
+        """Give the rows other weights, from the next solution on."""
+        self._weights, self._family = weights.copy(), None
 
     def log_likelihood(self, family: Family) -> float:
         r, unused = self.response, np.empty((2, len(self._weights)))
@@ -119,7 +124,6 @@ class DenseSolver(_RowSolver, _FactorSolver):
         self._design = members.new_design(z)
         self._quadratic = new_quadratic(np.empty((room, room)), 0)
         self._at = _origin(np.sqrt(np.einsum("ij,ij->i", z, z)))
-        self._family: Family | None = None
 
     @staticmethod
     def room(model: Model) -> int:

@@ -9,7 +9,8 @@ import numpy as np
 from bayesreg.arrays import Floats, Mask
 from bayesreg.engines.descent.closed_form import decomposition
 from bayesreg.engines.descent.convex import Convex, join
-from bayesreg.engines.descent.joint import Ascent, is_direct
+from bayesreg.engines.descent.joint import is_direct
+from bayesreg.engines.descent.multistart import MultiStart
 from bayesreg.engines.descent.response import curvature, saturated_eta
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.model import Model
@@ -53,8 +54,8 @@ class Tracer:
         return Convex(self.model, *self._options)
 
     @cached_property
-    def _ascent(self) -> Ascent:
-        return Ascent(self._convex)
+    def _modes(self) -> MultiStart:
+        return MultiStart(self._convex)
 
     def grid(self, count: int, span: float | None = None) -> Floats:
         """Return penalties from one that shrinks everything away to one that shrinks little."""
@@ -66,7 +67,7 @@ class Tracer:
         if not is_direct(self.model):
             peaks = []
             for lam in lams:
-                peaks.append(self._ascent.climb(self.model.with_lam(lam), self._convex.solve(lam)))
+                peaks.append(self._modes.best(self.model.with_lam(lam), lam)[: len(Trace._fields)])
                 report(len(peaks))
             return Trace(*map(np.array, zip(*peaks, strict=True)))
         fixed = 1.0, self.model.likelihood.fixed_shape or 1.0
@@ -104,8 +105,9 @@ class Tracer:
             return convex.largest_lam
         # The threshold depends on the shape, so that is learned first, with nothing let in.
         beyond = 1e6 * convex.largest_lam or 1.0
-        self._ascent.climb(self.model.with_lam(beyond), convex.solve(beyond))
-        return convex.threshold(self._ascent.family)
+        ascent = self._modes.ascent
+        ascent.climb(self.model.with_lam(beyond), convex.solve(beyond))
+        return convex.threshold(ascent.family)
 
     def _information(self) -> float:
         """Return the total curvature of the rows, about the mean response."""

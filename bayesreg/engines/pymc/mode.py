@@ -6,6 +6,7 @@ taken from the priors' penalties or from the native solvers.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,15 +15,17 @@ from pytensor.graph import graph_replace
 from scipy import linalg
 
 from bayesreg.arrays import Floats, Tensor
+from bayesreg.data.problem import Problem
 from bayesreg.data.squares import reduce_squares
 from bayesreg.engines.collapse import fits_only_a_few, refuse_collapse, sigma_has_vanished
 from bayesreg.engines.pymc.build import Written, assemble, write
 from bayesreg.engines.pymc.linker import graph_lock, link, stabilise
 from bayesreg.engines.pymc.newton import Minimum, Smooth, minimise
+from bayesreg.engines.restarts import LEVEL, PILOT_STEPS, restarts
 from bayesreg.likelihoods import Gaussian
 from bayesreg.model import Model
 from bayesreg.posterior import Mode
-from bayesreg.priors import Laplace
+from bayesreg.priors import Laplace, Normal
 from bayesreg.settings import Settings
 from bayesreg.threads import serial_blas
 
@@ -36,23 +39,54 @@ _LEAST_SIGMA = 1e-13
 def find_mode(model: Model, settings: Settings) -> Mode:
     """Return the joint mode, with no Jacobian, of a checked model whose τ is not learned.
 
-    Where the density is not log-concave, it is the mode reached from the convex solution.
+    Where the density is not log-concave, it is the highest of the modes from several starts.
     """
     budget = settings.max_iter or MAX_STEPS
     with serial_blas:
-        density, convex = _Density(model), _convex(model)
-        found = Minimum(density.origin(), 0, False)
-        if convex is not None:
-            found = _ascend(_Density(convex), found, budget)
-        found = _ascend(density, found, budget)
+        density = _Density(model)
+        best: tuple[float, Mode] | None = None
+        for start in _starts(model, density, budget):
+            found = _ascend(density, start, budget)
+            mode = _as_mode(model, density, found)
+            height = -math.inf if _has_collapsed(model, mode) else density.height(found.x)
+            if best is None or height > best[0] + LEVEL:
+                best = height, mode
+    assert best is not None
+    if _has_collapsed(model, best[1]):
+        raise refuse_collapse(model)
+    return best[1]
+
+
+def _starts(model: Model, density: "_Density", budget: int) -> Iterator[Minimum]:
+    """Yield the solutions of convex models, which the climbs start from."""
+    origin, convex = Minimum(density.origin(), 0, False), _convex(model)
+    if convex is None:
+        yield origin
+        return
+    yield _ascend(_Density(convex), origin, budget)
+    for weights, ridge in restarts(model):
+        other = convex if ridge is None else replace(convex, prior=Normal(ridge))
+        if weights is not None:
+            other = other.with_rows(replace(model.problem.rows, weights=weights))
+        pilot = _Density(other, model.problem)
+        found = _ascend(pilot, origin, budget if ridge is None else min(budget, PILOT_STEPS))
+        # The first tangent is taken at the unpenalised fit's own σ, before the prior inflates it.
+        density.reset(pilot.scalars()["sigma"])
+        yield found if ridge is None else found._replace(steps=0)
+
+
+def _as_mode(model: Model, density: "_Density", found: Minimum) -> Mode:
     beta, intercept = assemble(model, density.coefficients(found.x))
     details = density.scalars() | {"converged": found.converged, "iterations": found.steps}
-    mode = model.mode(beta, float(intercept), **details)
-    if sigma_has_vanished(model, mode.sigma):
-        rows = model.problem.rows
-        if fits_only_a_few(rows.target - rows.x @ mode.beta - mode.intercept, beta, mode.sigma):
-            raise refuse_collapse(model)
-    return mode
+    return model.mode(beta, float(intercept), **details)
+
+
+def _has_collapsed(model: Model, mode: Mode) -> bool:
+    if not sigma_has_vanished(model, mode.sigma):
+        return False
+    rows = model.problem.rows
+    residuals = rows.target - rows.x @ mode.beta - mode.intercept
+    return fits_only_a_few(residuals, mode.beta, mode.sigma)
 
 
 def _convex(model: Model) -> Model | None:
@@ -87,11 +121,12 @@ def _ascend(density: "_Density", start: Minimum, budget: int) -> Minimum:
 class _Density:
     """Minus the log density, of the rescaled coefficients x and the unconstrained scalars h.
 
-    It holds the current h.
+    It holds the current h. Densities that are given the same `basis` share the meaning of x.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, basis: Problem | None = None) -> None:
         self._model, problem = model, model.problem
+        self._basis = basis or problem
         self.slopes, self._penalised = slice(problem.p), slice(len(model.context.factor))
         self._size = problem.p + problem.fit_intercept
         with graph_lock:
@@ -122,7 +157,7 @@ class _Density:
 
     def _rescaled(self, x: Tensor) -> dict[str, Tensor]:
         """Give the penalised columns unit variance, and make the others orthonormal as well."""
-        problem, values = self._model.problem, {}
+        problem, values = self._basis, {}
         if self._model.is_penalised:
             values["theta"] = x[self._penalised] / np.sqrt(self._model.context.variances)
         if not problem.penalised.all():
@@ -144,6 +179,16 @@ class _Density:
             rows = problem.rows
             x[-1] = likelihood.link(np.average(rows.y, weights=rows.w)) - rows.shift.max()
         return x
+
+    def reset(self, sigma: float) -> None:
+        """Put h back at its typical value, but for σ."""
+        self._h = self._first.copy()
+        if "sigma" in self._names and sigma > 0:
+            self._h[self._names.index("sigma")] = math.log(sigma)
+
+    def height(self, x: Floats) -> float:
+        """Return the log density at `x` and the current h."""
+        return -float(self._whole(x, self._h)[0])
 
     def coefficients(self, x: Floats) -> Floats:
         """Return [theta, theta_free, alpha]."""

@@ -1,0 +1,45 @@
+"""Where both optimisers start again, when a density can have more than one mode.
+
+The first start is always the convex solution: the lasso for a prior that is not convex, and a
+Gaussian fit for a heavy-tailed likelihood.
+"""
+
+from typing import NamedTuple
+
+from bayesreg.arrays import Floats
+from bayesreg.engines.inliers import inlier_weights
+from bayesreg.model import Model
+
+LEVEL = 1e-6
+"""A later mode replaces an earlier one only if its log density is higher by more than rounding."""
+PILOT_STEPS = 30
+"""Separable classes have no unpenalised fit. By then their coefficients are large enough."""
+_FAINT = 1e-12
+"""Enough of a ridge to resolve dependent columns, and too little to shrink a weak direction."""
+
+
+class Restart(NamedTuple):
+    """A convex fit to climb from.
+
+    Attributes
+    ----------
+    weights : ndarray or None
+        The row weights of that fit, if they are not the model's own.
+    ridge : float or None
+        If given, the fit has a ridge penalty of this negligible λ, in place of the model's own.
+    """
+
+    weights: Floats | None
+    ridge: float | None
+
+
+def restarts(model: Model) -> list[Restart]:
+    """Return the starts to try after the first. They do not depend on λ."""
+    problem, context = model.problem, model.context
+    inliers = None if model.likelihood.convex else inlier_weights(problem)
+    found = [] if inliers is None else [Restart(inliers, None)]
+    # Wide data are fitted exactly, and the density there rises without end as σ falls.
+    if model.is_penalised and not model.prior.convex and problem.is_overdetermined:
+        ridge = _FAINT * problem.n * float((context.variances / context.factor).min())
+        found.append(Restart(inliers, ridge))
+    return found

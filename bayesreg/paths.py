@@ -16,7 +16,8 @@ from bayesreg.engines.descent.convex import unit_penalty
 from bayesreg.engines.descent.freedom import degrees_of_freedom
 from bayesreg.engines.descent.joint import is_direct
 from bayesreg.engines.descent.trace import TOLERANCE, Trace, Tracer
-from bayesreg.engines.tuning.curve import FOLDS, CrossValidation, cross_validate
+from bayesreg.engines.tuning.curve import FOLDS, CrossValidation, Validator
+from bayesreg.engines.tuning.search import USUAL_COUNT, search
 from bayesreg.errors import check_choice, check_count, check_positive
 from bayesreg.likelihoods import Likelihood, Logistic, as_likelihood
 from bayesreg.memory import require_memory
@@ -77,6 +78,7 @@ class Path:
     _settings: Settings
     _folds: int | None
     _nuisance: tuple[Floats, Floats] = field(kw_only=True)
+    _searches: bool = field(kw_only=True)
 
     def __repr__(self) -> str:
         return (
@@ -96,12 +98,18 @@ class Path:
 
     @cached_property
     def cv(self) -> CrossValidation:
-        """The cross-validation curve, with the choices `lam_min` and `lam_1se`."""
-        order, settings = np.argsort(-self.lams), self._settings
-        with blas_for(self._model.problem.source.shape):
-            curve = cross_validate(
-                self._model, self.lams[order], settings.seed, self._folds, settings.max_iter
-            )
+        """The cross-validation curve, with the choices `lam_min` and `lam_1se`.
+
+        Unless `lams` or `lam_ratio` was given, it goes on beyond the path's own penalties for as
+        long as the error may fall, as a MAP fit's search does. Those follow the path's in `lams`.
+        """
+        model, lams = self._model, self.lams
+        validator = Validator(model, self._settings.seed, self._folds, self._settings.max_iter)
+        with blas_for(model.problem.source.shape):
+            if self._searches:
+                return search(validator, lams)
+            order = np.argsort(-lams)
+            curve = validator.curve(lams[order])
         back = np.argsort(order)
         error, spread = curve.error[back], curve.standard_error[back]
         return replace(curve, lams=self.lams, error=error, standard_error=spread)
@@ -257,7 +265,7 @@ def path(
         sigma=sigma,
         folds=(folds or FOLDS, settings.seed),
     )
-    count = (n_lams or (25 if posterior else 100)) if penalties is None else len(penalties)
+    count = (n_lams or (25 if posterior else USUAL_COUNT)) if penalties is None else len(penalties)
     names = model.problem.names
     require_memory(3 * count * len(names), f"A path of {count:,} penalties", "Ask for fewer.")
     with blas_for(model.problem.source.shape):
@@ -267,8 +275,11 @@ def path(
         del tracer  # Its copy of X goes before the sampler makes another.
         band = _sample_band(model, penalties, settings, prob) if posterior else None
     coef, intercept = model.problem.to_user(trace.beta, trace.intercept)
-    nuisance = trace.sigma, trace.shape
-    return Path(penalties, coef, intercept, names, band, model, settings, folds, _nuisance=nuisance)
+    private = {
+        "_nuisance": (trace.sigma, trace.shape),
+        "_searches": lams is None and lam_ratio is None,
+    }
+    return Path(penalties, coef, intercept, names, band, model, settings, folds, **private)
 
 
 def penalised_model(

@@ -74,7 +74,7 @@ def test_ridge_leaves_out_one_copy_of_each_row_exactly(shape, intercept, free):
 @pytest.mark.parametrize("shape", [(60, 10), (20, 50)])
 def test_ridge_chooses_as_ridge_cv_does(shape):
     x, y = problem(*shape)
-    lams = br.path(x, y, "ridge", standardize=False, n_lams=40).lams
+    lams = br.path(x, y, "ridge", standardize=False).lams
     peer = linear_model.RidgeCV(lams).fit(x, y)
     fit = fit_map("ridge", x, y, standardize=False)
     assert_allclose(fit.lam_, peer.alpha_)

@@ -6,12 +6,11 @@ import numpy as np
 
 from bayesreg.engines.descent import penalty_at
 from bayesreg.engines.descent.freedom import degrees_of_freedom
-from bayesreg.engines.descent.joint import is_direct
 from bayesreg.engines.descent.response import Family, curvature
 from bayesreg.engines.descent.trace import Trace, Tracer
-from bayesreg.engines.ridge import is_conjugate
-from bayesreg.engines.tuning.curve import FOLDS, cross_validate
-from bayesreg.engines.tuning.folds import mean_square, times_working
+from bayesreg.engines.tuning.curve import FOLDS, Validator
+from bayesreg.engines.tuning.losses import mean_square, times_working
+from bayesreg.engines.tuning.search import USUAL_COUNT, search
 from bayesreg.model import Model
 from bayesreg.posterior import Mode
 from bayesreg.settings import Settings
@@ -24,20 +23,10 @@ _SATURATED = 0.1
 
 def choose_lam(model: Model, settings: Settings) -> float:
     """Return the penalty with the smallest cross-validated error."""
-    tracer = Tracer(model, max_iter=settings.max_iter)
-    # Ridge's curve is smooth, and a mode that needs an ascent is costly, so both have fewer points.
-    lams = tracer.grid(100 if is_direct(tracer.model) and not is_conjugate(model) else 40)
-    del tracer  # Its copy of X goes before the folds make theirs.
-    curve = cross_validate(model, lams, settings.seed, max_iter=settings.max_iter)
-    # With little noise, the error can still be falling at the end of the usual range. Separable
-    # classes would keep it falling for ever, so they get one extension only.
-    for _ in range(3 if model.likelihood.has_noise else 1):
-        tail = curve.error[-len(lams) // 10 :]
-        if curve.best < len(lams) - 1 or not tail[-1] < 0.98 * tail[0]:
-            break
-        lams = lams[-1] * 1e-3 ** np.linspace(0, 1, 30)
-        curve = cross_validate(model, lams, settings.seed, max_iter=settings.max_iter)
-    return curve.lam_min
+    # The tracer's copy of X goes before the folds make theirs.
+    usual = Tracer(model, max_iter=settings.max_iter).grid(USUAL_COUNT)
+    validator = Validator(model, settings.seed, max_iter=settings.max_iter, only_best=True)
+    return search(validator, usual).lam_min
 
 
 def residual_scale(model: Model, mode: Mode, settings: Settings) -> float:
@@ -53,7 +42,7 @@ def residual_scale(model: Model, mode: Mode, settings: Settings) -> float:
     left = problem.n - problem.fit_intercept - degrees_of_freedom(model, lams, trace)[0]
     wide = problem.p + problem.fit_intercept >= problem.n
     if model.is_penalised and left < max(1 - 1e-9, _SATURATED * problem.n * wide):
-        curve = cross_validate(model, lams, settings.seed, max_iter=settings.max_iter)
+        curve = Validator(model, settings.seed, max_iter=settings.max_iter).curve(lams)
         if math.isfinite(error := curve.error[0]):
             # The mean absolute value of normal noise is σ√(2/π).
             return (

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Mask
 from bayesreg.data.rows import Rows
-from bayesreg.engines.descent.closed_form import decomposition
+from bayesreg.engines.descent.closed_form import decomposition, shrinkage_loss
 from bayesreg.engines.descent.joint import is_direct
-from bayesreg.engines.descent.trace import Tracer
+from bayesreg.engines.descent.trace import Trace, Tracer
 from bayesreg.engines.ridge import Ridge, is_conjugate
-from bayesreg.engines.tuning.folds import make_folds, measure, times_working
+from bayesreg.engines.tuning.folds import make_folds
+from bayesreg.engines.tuning.losses import Losses, is_winsorised, measure, times_working, winsorised
 from bayesreg.model import Model
 from bayesreg.progress import Progress
 
@@ -63,34 +64,88 @@ class CrossValidation:
         return float(self.lams[close].max(initial=self.lam_min))
 
 
-def cross_validate(
-    model: Model, lams: Floats, seed: int, folds: int | None = None, max_iter: int | None = None
-) -> CrossValidation:
-    """Cross-validate at decreasing penalties. Unless `folds` is given, ridge leaves out one row."""
-    if folds is None and is_conjugate(model) and isinstance(model.problem.source, Rows):
+class Validator:
+    """One model's cross-validation. Unless `folds` is given, ridge leaves out one row at a time.
+
+    Parameters
+    ----------
+    only_best : bool
+        Whether an error that is sure not to be the least may be replaced by a lower bound.
+
+    Attributes
+    ----------
+    last : tuple
+        The model, λ and mode of the last fit that was made.
+    """
+
+    last: tuple[Model, float, Trace]
+
+    def __init__(
+        self,
+        model: Model,
+        seed: int,
+        folds: int | None = None,
+        max_iter: int | None = None,
+        *,
+        only_best: bool = False,
+    ) -> None:
+        self._only_best = only_best
+        self.model, self._seed, self._folds, self._max_iter = model, seed, folds, max_iter
+
+    def curve(self, lams: Floats) -> CrossValidation:
+        """Cross-validate at decreasing penalties."""
+        model = self.model
+        if self._folds is None and is_conjugate(model) and isinstance(model.problem.source, Rows):
+            self.last = model, lams[-1], Tracer(model).follow(lams[-1:])
+            return (_leave_one_out_near_best if self._only_best else _leave_one_out)(model, lams)
+        parts, collapsed = self._held_out(lams)
+        if not parts:
+            unknown = np.full(len(lams), np.nan)
+            return CrossValidation(lams, unknown, unknown, measure(model), 0)
+        parts = winsorised(parts) if is_winsorised(model) else parts
+        losses = np.where(collapsed, np.inf, [part.mean for part in parts])
+        weights = [part.weights.sum() for part in parts]
+        error = np.average(losses, axis=0, weights=weights)
+        with np.errstate(invalid="ignore", over="ignore"):
+            variance = np.average((losses - error) ** 2, axis=0, weights=weights)
+        spread = np.sqrt(variance / max(len(parts) - 1, 1))
+        return CrossValidation(lams, error, spread, measure(model), len(parts))
+
+    def _held_out(self, lams: Floats) -> tuple[list[Losses], Mask]:
+        """Return each fold's losses, and the penalties at which any fold's mode collapsed."""
+        model, count, collapsed = self.model, self._folds or FOLDS, np.zeros(len(lams), bool)
+        parts: list[Losses] = []
+        tolerance = FOLD_TOLERANCE if is_direct(model.with_lam(1.0)) else ASCENT_TOLERANCE
+        with Progress("Cross-validating") as progress:
+
+            def report(done: int) -> None:
+                progress.update(len(parts) + done / len(lams), count)
+
+            for fold in make_folds(model, count, self._seed):
+                # The RSS grows with the rows, so the same balance needs a penalty in proportion.
+                scaled = (1 - fold.weight / model.problem.n) * lams
+                trace = Tracer(fold.model, tolerance, self._max_iter).follow(scaled, report)
+                parts.append(fold.loss(trace))
+                collapsed |= trace.collapsed
+                self.last = fold.model, scaled[-1], Trace._make(part[-1:].copy() for part in trace)
+        return parts, collapsed
+
+
+def _leave_one_out_near_best(model: Model, lams: Floats) -> CrossValidation:
+    """Skip the penalties whose error on the training rows is already too large to win."""
+    ridge, n = decomposition(model), model.problem.n
+    bound = (ridge.rest + shrinkage_loss(ridge, lams)) / n
+    unfitted = model.residual_dof - ridge.shrinkage(lams).sum(axis=1)
+    # Generalised cross-validation is close to the least error, unless the leverages are uneven.
+    guess = np.min(bound * (n / np.maximum(unfitted, 1e-9 * n)) ** 2)
+    # The search reads the ends of the curve, too.
+    tried = (bound <= 1.02 * guess) | (lams == lams[0]) | (lams <= 3 * lams[-1])
+    found = _leave_one_out(model, lams[tried])
+    if not (bound[~tried] > found.error.min()).all():
         return _leave_one_out(model, lams)
-    count, weights = folds or FOLDS, []
-    losses: list[Floats] = []
-    tolerance = FOLD_TOLERANCE if is_direct(model.with_lam(1.0)) else ASCENT_TOLERANCE
-    with Progress("Cross-validating") as progress:
-
-        def report(done: int) -> None:
-            progress.update(len(losses) + done / len(lams), count)
-
-        for fold in make_folds(model, count, seed):
-            # The RSS grows with the rows, so the same balance needs a penalty in proportion.
-            share = 1 - fold.weight / model.problem.n
-            trace = Tracer(fold.model, tolerance, max_iter).follow(share * lams, report)
-            losses.append(np.where(trace.collapsed, np.inf, fold.loss(trace)))
-            weights.append(fold.weight)
-    if not losses:
-        unknown = np.full(len(lams), np.nan)
-        return CrossValidation(lams, unknown, unknown, measure(model), 0)
-    error = np.average(losses, axis=0, weights=weights)
-    with np.errstate(invalid="ignore", over="ignore"):
-        variance = np.average((losses - error) ** 2, axis=0, weights=weights)
-    spread = np.sqrt(variance / max(len(losses) - 1, 1))
-    return CrossValidation(lams, error, spread, measure(model), len(losses))
+    spread = np.zeros(len(lams))
+    bound[tried], spread[tried] = found.error, found.standard_error
+    return replace(found, lams=lams, error=bound, standard_error=spread)
 
 
 def _leave_one_out(model: Model, lams: Floats) -> CrossValidation:

@@ -1,4 +1,4 @@
-"""Splitting a model's rows into folds, and scoring a path on the rows held out."""
+"""Splitting a model's rows into folds."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,30 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesreg.arrays import Floats
-from bayesreg.data.problem import Problem
 from bayesreg.data.rows import Moments, Rows
-from bayesreg.engines.descent.response import saturated_eta
 from bayesreg.engines.descent.trace import Trace
+from bayesreg.engines.tuning.losses import Losses, moment_losses, row_losses
 from bayesreg.model import Model
 
 _MOST_COPIES = 1e7
-_BLOCK_FLOATS = 2**16
 
 
 class Fold(NamedTuple):
-    """A model of the training rows, and the weight and the mean loss of those held out."""
+    """A model of the training rows, and the weight and the losses of those held out."""
 
     model: Model
     weight: float
-    loss: Callable[[Trace], Floats]
-
-
-def measure(model: Model) -> str:
-    """Name the loss that a model's folds are scored by."""
-    likelihood = model.likelihood
-    if likelihood.has_noise:
-        return "mean squared error" if likelihood.quadratic else "mean absolute error"
-    return "mean deviance" if likelihood.fixed_shape is not None else "mean −2 log-likelihood"
+    loss: Callable[[Trace], Losses]
 
 
 def make_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
@@ -46,7 +36,7 @@ def make_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
         # Dense rows that are held out stay, with no weight, so that the solver's is the only copy.
         training = _reweigh(rows, kept) if rows.is_sparse else replace(rows, weights=kept)
         part = model.with_problem(replace(problem, source=training))
-        yield Fold(part, float(held.sum()), partial(_row_loss, model, held))
+        yield Fold(part, float(held.sum()), partial(_held_losses, model, held))
 
 
 def held_weights(model: Model, count: int, seed: int) -> Iterator[Floats]:
@@ -72,6 +62,10 @@ def held_weights(model: Model, count: int, seed: int) -> Iterator[Floats]:
     return (np.where(share == copies, rows.w, share * each) for share in shares if share.any())
 
 
+def _held_losses(model: Model, held: Floats, trace: Trace) -> Losses:
+    return row_losses(model, _reweigh(model.problem.rows, held), trace)
+
+
 def _reweigh(rows: Rows, weights: Floats) -> Rows:
     present = np.flatnonzero(weights > 0)
     part = rows.take(present)
@@ -93,49 +87,6 @@ def _summarised_folds(model: Model, parts: list[Moments]) -> Iterator[Fold]:
     for held in parts:
         others = [m for m in (before, after.pop() if after else None) if m is not None]
         training = model.problem.with_moments(reduce(Moments.merge, others))
-        yield Fold(model.with_problem(training), held.n, partial(mean_square, model.problem, held))
+        loss = partial(moment_losses, model.problem, held)
+        yield Fold(model.with_problem(training), held.n, loss)
         before = held if before is None else before.merge(held)
-
-
-def mean_square(problem: Problem, moments: Moments, trace: Trace) -> Floats:
-    """Return the mean squared residual at each penalty, of the rows that `moments` summarise."""
-    recipe = np.zeros((len(trace.beta), len(moments.origin)))
-    recipe[:, problem.kept], recipe[:, -1] = -trace.beta / problem.scale, 1.0
-    means = moments.origin.copy()
-    means[problem.kept] -= problem.centre
-    bias = recipe @ (means + moments.shift) - trace.intercept
-    squares = np.einsum("kj,kj->k", recipe @ moments.scatter, recipe)
-    return np.maximum(squares, 0.0) / moments.n + bias**2
-
-
-def times_working(problem: Problem, rows: Rows, right: Floats) -> Iterator[tuple[slice, Floats]]:
-    """Yield the product of the working columns with a matrix, a block of rows at a time."""
-    used = np.flatnonzero(right.any(axis=1))
-    right, centre = right[used] / problem.scale[used, None], problem.centre[used]
-    columns = slice(None) if len(used) == rows.shape[1] else problem.kept[used]
-    x = rows.x[:, columns].tocsr() if rows.is_sparse else rows.x
-    step = max(256, _BLOCK_FLOATS // (right.shape[1] + (0 if rows.is_sparse else len(used)) + 1))
-    for start in range(0, x.shape[0], step):
-        block = slice(start, start + step)
-        if rows.is_sparse:
-            yield block, x[block] @ right - centre @ right
-        else:
-            yield block, (x[block][:, columns] - centre) @ right
-
-
-def _row_loss(model: Model, held: Floats, trace: Trace) -> Floats:
-    rows, likelihood = _reweigh(model.problem.rows, held), model.likelihood
-    total, weights = np.zeros(len(trace.beta)), rows.w
-    shift = rows.shift
-    for block, eta in times_working(model.problem, rows, trace.beta.T):
-        eta += trace.intercept + shift[block, None]
-        y = rows.y[block, None]
-        if likelihood.has_noise:
-            loss = np.square(y - eta) if likelihood.quadratic else np.abs(y - eta)
-        else:
-            with np.errstate(over="ignore"):
-                loss = -2 * likelihood.log_density(y, eta, 1.0, trace.shape)
-            if (shape := likelihood.fixed_shape) is not None:
-                loss += 2 * likelihood.log_density(y, saturated_eta(likelihood, y), 1.0, shape)
-        total += weights[block] @ loss
-    return total / weights.sum()

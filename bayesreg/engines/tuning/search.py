@@ -1,0 +1,93 @@
+"""The search for the penalty with the least cross-validated error.
+
+The curve can be flat, or rise, for many powers of ten before it falls to its minimum: a signal
+that lies in a weak direction of X enters only at a tiny λ. So the search does not stop on the
+curve's shape, but when a bound shows that no smaller λ has anything left to gain.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayesreg.arrays import Floats
+from bayesreg.engines.descent.joint import is_direct
+from bayesreg.engines.tuning.curve import CrossValidation, Validator
+from bayesreg.engines.tuning.gain import remaining_gain
+from bayesreg.model import Model
+
+USUAL_COUNT = 100
+"""The number of penalties on the usual range."""
+_ABOVE = np.array([100.0, 10.0, 2.0])
+"""Multiples of the largest usual λ, at which a fold's mode need not yet be empty."""
+_DECADES, _MOST_DECADES = 2, 24
+"""How far each extension goes, and all of them. A longer one restarts the folds less often, and
+overshoots further."""
+_SLACK_OF_NULL, _SLACK_OF_BEST = 0.005, 0.02
+"""A gain is worth the search if it exceeds either share: of the null loss, or of the least yet."""
+_HELD_OUT_GAIN = 2.0
+"""Held-out rows are further from the fit than training rows, so they can gain this much more."""
+_LEAST_DEVIANCE = 1e-3
+"""For a row. Separable classes have no minimum, and the search ends when only this is left."""
+_ROUNDING = 1e-15
+"""The share of the null loss that is lost in sums of squares."""
+_ARRAYS = "lams", "error", "standard_error"
+
+
+def search(validator: Validator, usual: Floats) -> CrossValidation:
+    """Return the curve at the `usual` penalties, followed by any others that had to be tried."""
+    model = validator.model
+    direct = is_direct(model.with_lam(1.0))
+    # A mode that needs an ascent is costly, and is found only to about a percent.
+    fitted = usual if direct or len(usual) != USUAL_COUNT else usual[::3]
+    first = validator.curve(np.append(_ABOVE * usual[0], fitted))
+    above, curve = _part(first, slice(len(_ABOVE))), _part(first, slice(len(_ABOVE), None))
+    curve = curve if fitted is usual else _interpolated(curve, usual)
+    null = float(first.error[0])
+    steps = 0.1 ** np.linspace(0, _DECADES, _DECADES * (10 if direct else 5) + 1)[1:]
+    for _ in range(_MOST_DECADES // _DECADES):
+        least = min(curve.error.min(), above.error.min())
+        if not _may_fall_below(least - _slack(model, null, least), curve, validator):
+            break
+        curve = _joined(curve, validator.curve(curve.lams[-1] * steps))
+    least = float(above.error.min())
+    is_better = least + _slack(model, null, least) < curve.error.min()
+    return _joined(curve, above) if is_better else curve
+
+
+def _slack(model: Model, null: float, least: float) -> float:
+    floor = _ROUNDING * null if model.likelihood.has_noise else _LEAST_DEVIANCE * min(null, 1.0)
+    return max(min(_SLACK_OF_NULL * null, _SLACK_OF_BEST * least), floor)
+
+
+def _may_fall_below(target: float, curve: CrossValidation, validator: Validator) -> bool:
+    """Say whether a penalty below the curve's last could have an error below `target`."""
+    lams, error = curve.lams, curve.error
+    if not (0 < target < math.inf and math.isfinite(error[-1])):
+        return False
+    # A fit that already interpolates has nothing to gain on its own rows, and yet it still moves,
+    # in proportion to λ. So the curve's last stretch is continued to λ = 0.
+    if len(earlier := np.flatnonzero(lams >= 2 * lams[-1])):
+        slope = (error[earlier[-1]] - error[-1]) / (lams[earlier[-1]] - lams[-1])
+        if error[-1] - slope * lams[-1] < target:
+            return True
+    needed = (error[-1] - target) / _HELD_OUT_GAIN
+    return remaining_gain(*validator.last, needed) > needed
+
+
+def _part(curve: CrossValidation, part: slice) -> CrossValidation:
+    return replace(curve, **{name: getattr(curve, name)[part] for name in _ARRAYS})
+
+
+def _joined(first: CrossValidation, second: CrossValidation) -> CrossValidation:
+    arrays = {name: np.append(getattr(first, name), getattr(second, name)) for name in _ARRAYS}
+    return replace(first, **arrays)
+
+
+def _interpolated(curve: CrossValidation, lams: Floats) -> CrossValidation:
+    """Fill in the penalties between those that were fitted. The minimum stays at a fitted one."""
+    error, spread = (
+        np.interp(-np.log(lams), -np.log(curve.lams), values)
+        for values in (curve.error, curve.standard_error)
+    )
+    return replace(curve, lams=lams, error=error, standard_error=spread)

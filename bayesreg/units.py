@@ -23,26 +23,26 @@ def convert_penalty(
     y_scale: float | None = None,
     standardize: bool = True,
 ) -> dict[str, Any]:
-    """Convert a penalty between `lam`, scikit-learn's `alpha` or `C`, and glmnet's `lambda`.
+    """Convert a penalty between `lam`, scikit-learn's `alpha` and glmnet's `lambda`.
 
     The libraries must see the same columns. scikit-learn never standardises, so give it the
-    output of `StandardScaler`, or fit here with ``standardize=False``. Its logistic penalty is
-    given as `C`, which since version 1.10 can also be passed as ``alpha=1 / C``.
+    output of `StandardScaler`, or fit here with ``standardize=False``. For its deprecated `C`,
+    use ``alpha = 1 / C``.
 
     Parameters
     ----------
     value : float or array_like
         The penalty in the source's units.
     n : float
-        The number of rows, or the sum of their weights.
+        The number of rows, or the sum of their weights as given.
     source, target : {"bayesreg", "sklearn", "glmnet"}
     prior : {"lasso", "ridge", "elastic_net"}
     likelihood : {"gaussian", "logistic", "poisson"}
     l1_ratio : float, default 0.5
         The elastic net's mix in the source's units. glmnet calls it `alpha`.
     y_scale : float, optional
-        The standard deviation of y, with ddof 0. Gaussian models need it for glmnet's ridge and
-        elastic net, and for the elastic net here when `standardize` is true.
+        The weighted standard deviation of y − offset, with ddof 0. Gaussian models need it for
+        glmnet's ridge and elastic net, and for the elastic net here when `standardize` is true.
     standardize : bool, default True
         The option of the fit here.
 
@@ -57,7 +57,7 @@ def convert_penalty(
     >>> br.convert_penalty(10.0, n=100, target="sklearn")
     {'alpha': 0.05}
     >>> br.convert_penalty(0.5, n=100, source="sklearn", prior="ridge", likelihood="logistic")
-    {'lam': 2.0}
+    {'lam': 0.5}
     """
     check_choice("source", source, LIBRARIES)
     check_choice("target", target, LIBRARIES)
@@ -76,13 +76,13 @@ def convert_penalty(
     (from_l1, from_l2), (to_l1, to_l2) = _weights(source, *facts), _weights(target, *facts)
     ratio = _FIXED_RATIOS.get(prior, l1_ratio)
     l1, l2 = ratio * from_l1 / to_l1, (1 - ratio) * from_l2 / to_l2
-    inverts = {"sklearn"} if likelihood == "logistic" else set()
-    strength = (l1 + l2) * (1 / values if source in inverts else values)
-    converted = 1 / strength if target in inverts else strength
+    converted = (l1 + l2) * values
 
-    name = "C" if target in inverts else {"sklearn": "alpha", "glmnet": "lambda"}.get(target, "lam")
+    name = {"sklearn": "alpha", "glmnet": "lambda"}.get(target, "lam")
     arguments = {name: converted if converted.ndim else float(converted)}
-    if prior == "elastic_net" or target == "glmnet" or target in inverts:
+    # scikit-learn has a class for each Gaussian penalty, and one for all of another likelihood's.
+    by_ratio = target == "glmnet" or (target == "sklearn" and likelihood != "gaussian")
+    if prior == "elastic_net" or by_ratio:
         arguments["alpha" if target == "glmnet" else "l1_ratio"] = l1 / (l1 + l2)
     return arguments
 
@@ -97,7 +97,10 @@ def _weights(
         if not (needed and gaussian):
             return 1.0
         if y_scale is None:
-            raise ValueError(f"The {prior} penalty of {library} depends on sd(y): give y_scale=.")
+            raise ValueError(
+                f"The {prior} penalty of {library} depends on y_scale=, the weighted standard "
+                "deviation of y − offset."
+            )
         return y_scale
 
     if library == "bayesreg":

@@ -16,7 +16,7 @@ TIGHT = {"tol": 1e-13, "max_iter": 10**5}
 SAGA = {"solver": "saga", "random_state": 0, **TIGHT}
 
 
-@pytest.mark.filterwarnings("ignore:'C' was deprecated")
+@pytest.mark.filterwarnings("error::FutureWarning")
 @pytest.mark.parametrize(
     ("prior", "likelihood", "peer"),
     [
@@ -27,6 +27,8 @@ SAGA = {"solver": "saga", "random_state": 0, **TIGHT}
         ("ridge", "logistic", peers.LogisticRegression(**SAGA)),
         ("elastic_net", "logistic", peers.LogisticRegression(**SAGA)),
         ("ridge", "poisson", peers.PoissonRegressor(solver="newton-cholesky", **TIGHT)),
+        ("lasso", "poisson", peers.PoissonRegressor(**TIGHT)),
+        ("elastic_net", "poisson", peers.PoissonRegressor(**TIGHT)),
     ],
 )
 def test_scikit_learn_gives_the_same_fit(prior, likelihood, peer):
@@ -36,7 +38,7 @@ def test_scikit_learn_gives_the_same_fit(prior, likelihood, peer):
     theirs = br.convert_penalty(6.0, target="sklearn", **facts)
     ours = br.path(x, y, prior, [6.0], likelihood=likelihood, tol=0)
     assert_allclose(ours.coef[0], peer.set_params(**theirs).fit(x, y).coef_.ravel(), atol=1e-9)
-    value = theirs.pop("C" if likelihood == "logistic" else "alpha")
+    value = theirs.pop("alpha")
     back = br.convert_penalty(value, source="sklearn", **facts, **theirs)
     assert_allclose([back["lam"], back.get("l1_ratio", 0.5)], [6.0, 0.5])
 

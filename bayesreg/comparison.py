@@ -42,12 +42,16 @@ def compare(fits: Mapping[Any, Any], *, refit: bool = True, folds: int = FOLDS) 
     """
     results = _results(fits)
     loos = leave_one_out_together(list(results.values()), refit=refit, folds=folds)
-    pointwise = np.array([loo.elpd_i.values for loo in loos])
+    pointwise = np.array([loo.log_density for loo in loos])
+    rows = next(iter(results.values())).data.rows
     known = ~np.isnan(pointwise).any(axis=0)
-    pointwise, weights = pointwise[:, known], loos[0].weights[known]
-    elpd, error = total_and_error(pointwise, weights)
+    pointwise, weights, counts = pointwise[:, known], rows.w[known], rows.counts[known]
+    elpd, error = total_and_error(pointwise, weights, counts)
     order, names = np.argsort(-elpd, kind="stable"), list(results)
-    gap, gap_error = total_and_error(pointwise - pointwise[order[0]], weights)
+    # As in ArviZ: the sum of the observations' weighted differences, and their spread with ddof 0.
+    differences = (pointwise - pointwise[order[0]]) * (weights / counts)
+    gap = differences @ counts
+    gap_error = np.sqrt((differences - gap[:, None] / counts.sum()) ** 2 @ counts)
     verdicts = [_verdict(*pair, names[order[0]]) for pair in zip(gap, gap_error, strict=True)]
     alike = np.flatnonzero(~_is_clear(gap, gap_error))
     verdicts[order[0]] = "best, but within noise" if len(alike) > 1 else "best"
@@ -117,7 +121,8 @@ def _mismatch(first: Fit, second: Fit) -> str:
             "they were fitted to different data. y must have the same values in the same order, "
             "on the same scale"
         )
-    if not np.array_equal(a.rows.w, b.rows.w):
+    pairs = (a.rows.w, b.rows.w), (a.rows.counts, b.rows.counts)
+    if not all(np.allclose(*pair, rtol=1e-12, atol=0) for pair in pairs):
         return "they were fitted to different data, since their row weights differ"
     if first.specification.likelihood.has_noise != second.specification.likelihood.has_noise:
         return "one gives y a density and the other a probability, which are in different units"

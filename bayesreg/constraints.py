@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.engines.descent.convex import penalty_size
 from bayesreg.engines.descent.freedom import degrees_of_freedom
 from bayesreg.engines.descent.trace import Trace, Tracer
 from bayesreg.errors import check_positive
-from bayesreg.paths import follow, penalised_model, penalty_size, read_lams
+from bayesreg.paths import follow, penalised_model, read_lams
 from bayesreg.priors import Prior
 
 _NEGLIGIBLE = 1e-9
@@ -28,8 +29,8 @@ def size_for_lam(X: Any, y: Any, lam: float, prior: str | Prior = "lasso", **opt
     lam : float
         The penalty λ.
     **options
-        `standardize`, `likelihood`, `sample_weight`, `offset`, `penalty_factor`, `fit_intercept`
-        and `sigma`, as for `path`.
+        `standardize`, `likelihood`, `sample_weight`, `weight_kind`, `offset`, `penalty_factor`,
+        `fit_intercept` and `sigma`, as for `path`.
 
     Returns
     -------
@@ -38,8 +39,9 @@ def size_for_lam(X: Any, y: Any, lam: float, prior: str | Prior = "lasso", **opt
         ``standardize=False``, these are the coefficients of the standardised columns.
     """
     check_positive("lam", lam, allow_zero=True)
-    model = penalised_model(X, y, prior, **options)
-    return float(penalty_size(model, follow(Tracer(model, 0.0), read_lams(lam)).beta)[0])
+    model = penalised_model(X, y, prior, **options)[0]
+    trace = follow(Tracer(model, 0.0), read_lams(lam) / model.weight_unit)
+    return float(penalty_size(model, trace.beta)[0])
 
 
 def lam_for_size(X: Any, y: Any, t: float, prior: str | Prior = "lasso", **options: Any) -> float:
@@ -58,7 +60,7 @@ def lam_for_size(X: Any, y: Any, t: float, prior: str | Prior = "lasso", **optio
         λ. It is 0 if the constraint does not bind, and infinite for ridge with t = 0.
     """
     check_positive("t", t, allow_zero=True)
-    model = penalised_model(X, y, prior, **options)
+    model = penalised_model(X, y, prior, **options)[0]
     return _least_lam(Tracer(model, 0.0), lambda _, trace: penalty_size(model, trace.beta), t)
 
 
@@ -81,14 +83,14 @@ def lam_for_df(X: Any, y: Any, df: float, prior: str | Prior = "ridge", **option
         λ. It is 0 if even the unpenalised fit has no more degrees of freedom.
     """
     check_positive("df", df, allow_zero=True)
-    model = penalised_model(X, y, prior, **options)
+    model = penalised_model(X, y, prior, **options)[0]
     if df < (free := np.count_nonzero(~model.problem.penalised)):
         raise ValueError(f"df must be at least {free}, the number of unpenalised columns.")
     return _least_lam(Tracer(model, 0.0), partial(degrees_of_freedom, model), df)
 
 
 def _least_lam(tracer: Tracer, measure: Callable[[Floats, Trace], Floats], limit: float) -> float:
-    """Return the penalty at which a measure, coming down the path, first passes its limit."""
+    """Return the user's λ at which a measure, coming down the path, first passes its limit."""
 
     def exceeds(lam: float) -> bool:
         lams = np.array([lam])
@@ -106,4 +108,4 @@ def _least_lam(tracer: Tracer, measure: Callable[[Floats, Trace], Floats], limit
     while high > (1 + 1e-12) * low:
         middle = math.sqrt(low * high)
         low, high = (middle, high) if exceeds(middle) else (low, middle)
-    return float(high)
+    return float(high * tracer.model.weight_unit)

@@ -1,6 +1,6 @@
 """Fitting a model again without some of its data, and scoring what was left out.
 
-What is left out is a weight for each row, since a row of weight 3 is three observations.
+What is left out is a weight for each row, since a row of frequency 3 is three observations.
 """
 
 from dataclasses import replace
@@ -10,6 +10,7 @@ import numpy as np
 from bayesreg import fitting
 from bayesreg.arrays import Floats, Indices, Mask
 from bayesreg.data.rows import Rows
+from bayesreg.data.squares import reduce_squares
 from bayesreg.diagnostics import diagnose
 from bayesreg.fitted import Draws, Fit, pool
 from bayesreg.likelihoods import Likelihood
@@ -25,6 +26,8 @@ _PROBES = 16
 _SETTLED, _UNSETTLED = 1.03, 1.1
 """Their mean R-hat above which a run is lengthened, and above which the longest is reported."""
 _LONGEST_CHAIN = 4000
+_NO_NOISE = 1e-12
+"""A smaller share of a sum of squares is as little as the floor in the prior of σ."""
 
 
 def without(model: Model, held: Floats) -> Model:
@@ -32,6 +35,9 @@ def without(model: Model, held: Floats) -> Model:
     rows = model.problem.rows
     left = rows.w - held
     kept: Mask = left > 1e-12 * rows.w
+    if rows.relative and left.sum() > kept.sum():
+        # Weights with a mean above 1 would act as repeats, which drive σ to zero on wide data.
+        left *= kept.sum() / left.sum()
     return model.with_rows(replace(rows, weights=None if rows.weights is None else left).take(kept))
 
 
@@ -60,7 +66,27 @@ def _is_proper(model: Model, held: Floats) -> bool:
         check_model(rest, "sample")
     except ValueError:
         return False
-    return True
+    return leaves_noise(model, rest)
+
+
+def leaves_noise(model: Model, rest: Model) -> bool:
+    """Say whether `rest`, which has some of a model's rows, keeps any of its evidence about σ.
+
+    If y is constant or fitted exactly without some rows, only σ's floor keeps the posterior proper,
+    and their scores would measure that floor.
+    """
+    if model.sigma is not None:
+        return True
+    problem = rest.problem
+    if problem.moments.variance[-1] < _NO_NOISE * model.problem.moments.variance[-1]:
+        return not (problem.fit_intercept or problem.moments.mean[-1] == 0)
+    if not problem.is_overdetermined:
+        return True
+    left = reduce_squares(problem).rest
+    # The whole model's RSS is no more than its total sum of squares, which costs nothing.
+    if left > _NO_NOISE * model.problem.n * model.problem.response_scale**2:
+        return True
+    return left >= _NO_NOISE * reduce_squares(model.problem).rest
 
 
 def refit(fit: Fit, held: Floats, number: int, draws: int) -> tuple[Model, Draws]:
@@ -136,8 +162,11 @@ def _normalise(values: Floats, peaks: Floats) -> Floats:
     return result
 
 
-def total_and_error(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return the weighted sum of observations along the last axis, and its standard error."""
-    total, n = values @ weights, weights.sum()
-    deviations = values - np.asarray(total / n)[..., None]
-    return total, np.sqrt(deviations**2 @ weights * n / max(n - 1, n / 2))
+def total_and_error(values: Floats, weights: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """Return the weighted sum along the last axis, and its standard error.
+
+    Each row's weight is shared among its count of independent observations.
+    """
+    total, n = values @ weights, counts.sum()
+    deviations = values - np.asarray(total / weights.sum())[..., None]
+    return total, np.sqrt(deviations**2 @ (weights**2 / counts) * n / max(n - 1, n / 2))

@@ -1,6 +1,6 @@
 """Coefficients as the penalty varies."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike
 from bayesreg import fitting
 from bayesreg.arrays import Floats
 from bayesreg.data.frames import is_dask
-from bayesreg.data.intake import irreducible, read_dataset
+from bayesreg.data.intake import Dataset, irreducible, read_dataset
+from bayesreg.data.weights import refuse_doubtful
 from bayesreg.engines.collapse import refuse_collapse
-from bayesreg.engines.descent.convex import unit_penalty
+from bayesreg.engines.descent.convex import penalty_size
 from bayesreg.engines.descent.freedom import degrees_of_freedom
 from bayesreg.engines.descent.joint import is_direct
 from bayesreg.engines.descent.trace import TOLERANCE, Trace, Tracer
 from bayesreg.engines.tuning.curve import FOLDS, CrossValidation, Validator
-from bayesreg.engines.tuning.search import USUAL_COUNT, search
+from bayesreg.engines.tuning.search import USUAL_COUNT, search_lam
 from bayesreg.errors import check_choice, check_count, check_positive
 from bayesreg.likelihoods import Likelihood, Logistic, as_likelihood
 from bayesreg.memory import require_memory
@@ -77,8 +78,11 @@ class Path:
     _model: Model
     _settings: Settings
     _folds: int | None
-    _nuisance: tuple[Floats, Floats] = field(kw_only=True)
-    _searches: bool = field(kw_only=True)
+    _: KW_ONLY
+    _penalties: Floats
+    _nuisance: tuple[Floats, Floats]
+    _searches: bool
+    _weights_in_doubt: bool
 
     def __repr__(self) -> str:
         return (
@@ -94,7 +98,7 @@ class Path:
     @cached_property
     def df(self) -> Floats:
         """The effective degrees of freedom, without the intercept."""
-        return degrees_of_freedom(self._model, self.lams, self._trace())
+        return degrees_of_freedom(self._model, self._penalties, self._trace())
 
     @cached_property
     def cv(self) -> CrossValidation:
@@ -103,11 +107,14 @@ class Path:
         Unless `lams` or `lam_ratio` was given, it goes on beyond the path's own penalties for as
         long as the error may fall, as a MAP fit's search does. Those follow the path's in `lams`.
         """
-        model, lams = self._model, self.lams
+        model, lams = self._model, self._penalties
+        if self._weights_in_doubt:
+            raise refuse_doubtful(model.problem.source.shape[0], model.problem.n)
         validator = Validator(model, self._settings.seed, self._folds, self._settings.max_iter)
         with blas_for(model.problem.source.shape):
             if self._searches:
-                return search(validator, lams)
+                curve = search_lam(validator, lams)
+                return replace(curve, lams=curve.lams * model.weight_unit)
             order = np.argsort(-lams)
             curve = validator.curve(lams[order])
         back = np.argsort(order)
@@ -188,6 +195,7 @@ def path(
     *,
     likelihood: str | Likelihood = "gaussian",
     sample_weight: Any = None,
+    weight_kind: str = "auto",
     offset: Any = None,
     penalty_factor: Any = None,
     fit_intercept: bool = True,
@@ -214,8 +222,10 @@ def path(
         Any prior that has a penalty and a mode. Its own `lam` or `tau` is not used.
     lams : array_like, optional
         The penalties, in any order. By default they fall evenly on a log scale, from the one at
-        which the first coefficient enters.
-    standardize, likelihood, sample_weight, offset, penalty_factor, fit_intercept, sigma
+        which the first coefficient enters. They refer to the weights as given.
+    sample_weight, weight_kind, offset
+        As for `BayesianRegressor` and its `fit`.
+    standardize, likelihood, penalty_factor, fit_intercept, sigma
         As for `BayesianRegressor`. With ``likelihood="logistic"``, y holds any two labels, and
         the coefficients are for the one that sorts last.
     n_lams : int, optional
@@ -251,35 +261,44 @@ def path(
     """
     settings = Settings(as_seed(random_state), draws=draws, max_iter=max_iter)
     _check_options(n_lams, lam_ratio, folds, prob, tol)
-    penalties = None if lams is None else read_lams(lams)
-    model = penalised_model(
+    given = None if lams is None else read_lams(lams)
+    model, data = penalised_model(
         X,
         y,
         prior,
         standardize=standardize,
         likelihood=likelihood,
         sample_weight=sample_weight,
+        weight_kind=weight_kind,
         offset=offset,
         penalty_factor=penalty_factor,
         fit_intercept=fit_intercept,
         sigma=sigma,
         folds=(folds or FOLDS, settings.seed),
+        size_matters=given is None or posterior,
     )
-    count = (n_lams or (25 if posterior else USUAL_COUNT)) if penalties is None else len(penalties)
-    names = model.problem.names
+    count = (n_lams or (25 if posterior else USUAL_COUNT)) if given is None else len(given)
+    names, unit = model.problem.names, model.weight_unit
     require_memory(3 * count * len(names), f"A path of {count:,} penalties", "Ask for fewer.")
     with blas_for(model.problem.source.shape):
         tracer = Tracer(model, tol, max_iter)
-        penalties = tracer.grid(count, lam_ratio) if penalties is None else penalties
+        penalties = tracer.grid(count, lam_ratio) if given is None else given / unit
         trace = follow(tracer, penalties)
         del tracer  # Its copy of X goes before the sampler makes another.
         band = _sample_band(model, penalties, settings, prob) if posterior else None
-    coef, intercept = model.problem.to_user(trace.beta, trace.intercept)
-    private = {
-        "_nuisance": (trace.sigma, trace.shape),
-        "_searches": lams is None and lam_ratio is None,
-    }
-    return Path(penalties, coef, intercept, names, band, model, settings, folds, **private)
+    return Path(
+        penalties * unit if given is None else given,
+        *model.problem.to_user(trace.beta, trace.intercept),
+        names,
+        band,
+        model,
+        settings,
+        folds,
+        _penalties=penalties,
+        _nuisance=(trace.sigma, trace.shape),
+        _searches=given is None and lam_ratio is None,
+        _weights_in_doubt=data.weights_in_doubt,
+    )
 
 
 def penalised_model(
@@ -290,13 +309,15 @@ def penalised_model(
     standardize: bool = True,
     likelihood: str | Likelihood = "gaussian",
     sample_weight: Any = None,
+    weight_kind: str = "auto",
     offset: Any = None,
     penalty_factor: Any = None,
     fit_intercept: bool = True,
     sigma: float | None = None,
     folds: tuple[int, int] = (0, 0),
-) -> Model:
-    """Return a checked model whose mode depends on λ. `folds` are their number and their seed."""
+    size_matters: bool = False,
+) -> tuple[Model, Dataset]:
+    """Return a checked model whose mode depends on λ, and its data. `folds` is (number, seed)."""
     prior, likelihood = as_prior(prior), as_likelihood(likelihood)
     specification = Specification(prior, likelihood, sigma, fit_intercept, standardize)
     if not prior.penalises:
@@ -308,6 +329,8 @@ def penalised_model(
         y,
         sample_weight,
         offset,
+        weight_kind=weight_kind,
+        size_matters=size_matters,
         penalty_factor=penalty_factor,
         fit_intercept=fit_intercept,
         labels=isinstance(likelihood, Logistic),
@@ -318,7 +341,7 @@ def penalised_model(
     with blas_for(data.source.shape):
         model = specification.bind(data)
         check_model(model, "map")
-    return model.with_lam(1.0)
+    return model.with_lam(1.0), data
 
 
 def read_lams(lams: ArrayLike) -> Floats:
@@ -343,18 +366,13 @@ def follow(tracer: Tracer, lams: Floats) -> Trace:
     if trace.collapsed.any():
         raise refuse_collapse(tracer.model)
     if missed := np.count_nonzero(~trace.converged):
+        first = lams[order][~trace.converged][0] * tracer.model.weight_unit
         fitting.warn_unconverged(
             f"The optimiser stopped short of the mode at {missed} of {len(lams)} penalties, from "
-            f"lam={lams[order][~trace.converged][0]:.4g} down. Raise max_iter, or use larger lams."
+            f"lam={first:.4g} down. Raise max_iter, or use larger lams."
         )
     in_order = (np.diff(order) > 0).all()
     return trace if in_order else Trace._make(part[np.argsort(order)] for part in trace)
-
-
-def penalty_size(model: Model, beta: Floats) -> Floats:
-    """Return what λ multiplies, for each row of working coefficients."""
-    l1, l2 = unit_penalty(model)
-    return np.abs(beta) @ l1 + beta**2 @ l2
 
 
 def _check_options(
@@ -392,7 +410,7 @@ def _sample_band(model: Model, lams: Floats, settings: Settings, prob: float) ->
                 drawn.beta, [0.5 - prob / 2, 0.5 + prob / 2], axis=(0, 1)
             )
             if trouble := fitting.sampling_trouble(drawn, model.problem.names, settings):
-                troubles.append(f"At lam={lam:.4g}: {trouble}")
+                troubles.append(f"At lam={lam * model.weight_unit:.4g}: {trouble}")
             progress.update(k + 1, len(lams))
     if troubles:
         fitting.warn_unconverged(f"{len(troubles)} of {len(lams)} fits fell short. {troubles[0]}")

@@ -55,6 +55,8 @@ class Collinearity:
         What each column was divided by.
     unit_variance : Series
         The diagonal of (XᵀX)⁻¹, infinite for a coefficient that the data do not identify.
+    weight_unit : float
+        The mean of relative weights, and otherwise 1. The variances are for weights divided by it.
     """
 
     singular_values: pd.Series
@@ -65,6 +67,7 @@ class Collinearity:
     constant: tuple[str, ...]
     scale: pd.Series
     unit_variance: pd.Series
+    weight_unit: float = 1.0
 
     @property
     def rank(self) -> int:
@@ -92,7 +95,10 @@ class Collinearity:
         """Return the sampling variances of least squares and of ridge, in the units of X."""
         check_positive("sigma", sigma)
         ridge = self.directions**2 @ (self.shrinkage(lam) / self.singular_values) ** 2
-        columns = {"least_squares": self.unit_variance, "ridge": ridge / self.scale**2}
+        columns = {
+            "least_squares": self.unit_variance,
+            "ridge": ridge * self.weight_unit / self.scale**2,
+        }
         return sigma**2 * pd.DataFrame(columns)
 
     def plot(self, lam: float | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -106,7 +112,7 @@ class Collinearity:
         from bayesreg.plots.spectrum import plot_inflation
 
         # A column that is orthogonal to the rest has one over its sum of squares as its variance.
-        squares = self.directions**2 @ self.singular_values**2 * self.scale**2
+        squares = self.directions**2 @ self.singular_values**2 * self.scale**2 / self.weight_unit
         return plot_inflation(self.variance(lam).mul(squares, axis=0), ax)
 
     def __repr__(self) -> str:
@@ -126,7 +132,12 @@ class Collinearity:
 
 
 def collinearity(
-    X: Any, sample_weight: Any = None, *, standardize: bool = True, fit_intercept: bool = True
+    X: Any,
+    sample_weight: Any = None,
+    *,
+    weight_kind: str = "auto",
+    standardize: bool = True,
+    fit_intercept: bool = True,
 ) -> Collinearity:
     """Measure how nearly the predictors depend on each other.
 
@@ -135,7 +146,9 @@ def collinearity(
     X : array, table, sparse matrix or Dask collection of shape (n, p)
         The predictors. A category becomes sum-to-zero contrasts.
     sample_weight : array_like of shape (n,), optional
-        Row frequencies.
+        Row weights. The singular values and λ refer to them as given.
+    weight_kind : {"auto", "frequency", "relative"}, default "auto"
+        As in the estimators. It decides how many observations the variances are for.
     standardize, fit_intercept : bool, default True
         As in the estimators, so that λ means the same here and there. The condition number, the
         variance inflation and the dependences are always those of standardised columns.
@@ -148,15 +161,20 @@ def collinearity(
         X,
         _stand_in_response(X),
         sample_weight,
+        weight_kind=weight_kind,
+        size_matters=False,
         penalises=False,
         fit_intercept=fit_intercept,
         scan=False,
     )
     options = {"fit_intercept": fit_intercept, "standardize": standardize, "products": True}
-    return collinearity_of(Problem.build(data.source, data.encoder.names, data.factor, **options))
+    problem = Problem.build(data.source, data.encoder.names, data.factor, **options)
+    return collinearity_of(problem, weight_unit=data.weight_unit)
 
 
-def collinearity_of(problem: Problem, groups: Indices | None = None) -> Collinearity:
+def collinearity_of(
+    problem: Problem, groups: Indices | None = None, weight_unit: float = 1.0
+) -> Collinearity:
     """Measure the collinearity of a fit's problem.
 
     With the encoder's `groups`, a category that has a column for every level becomes contrasts,
@@ -184,7 +202,9 @@ def collinearity_of(problem: Problem, groups: Indices | None = None) -> Collinea
     singular_values, directions = _principal_directions(values, right, lengths)
     labels = pd.RangeIndex(1, len(values) + 1, name="direction")
     return Collinearity(
-        singular_values=pd.Series(singular_values, labels, name="singular_value"),
+        singular_values=pd.Series(
+            singular_values * weight_unit**0.5, labels, name="singular_value"
+        ),
         directions=pd.DataFrame(directions.T, names, labels, copy=False),
         condition_number=float(values[0] / values[-1]) if len(values) == len(names) else np.inf,
         vif=pd.Series(vif, names, name="vif"),
@@ -192,6 +212,7 @@ def collinearity_of(problem: Problem, groups: Indices | None = None) -> Collinea
         constant=tuple(np.delete(problem.names, problem.kept).tolist()),
         scale=pd.Series(scale, names),
         unit_variance=pd.Series(vif / (lengths * scale) ** 2, names),
+        weight_unit=weight_unit,
     )
 
 

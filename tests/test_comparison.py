@@ -18,7 +18,7 @@ def test_the_table_is_arviz_s_with_verdicts():
     theirs = az.compare({name: fit.loo() for name, fit in fits.items()}, round_to="none")
     assert list(table.index) == list(theirs.index)
     for column in ("rank", "elpd", "se", "p", "elpd_diff", "dse"):
-        assert np.allclose(table[column].abs(), theirs[column].astype(float).abs(), rtol=0.006)
+        assert np.allclose(table[column].abs(), theirs[column].astype(float).abs())
     best = table.index[0]
     assert list(table.verdict) == [
         "best, but within noise",

@@ -1,6 +1,6 @@
 """Checking what the user passed to `fit`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,8 @@ from bayesreg.data.gaps import vector_gaps
 from bayesreg.data.rows import Rows, Source
 from bayesreg.data.tables import Encoder
 from bayesreg.data.vectors import align, check_any_rows, read_labels, read_response, response_name
+from bayesreg.data.weights import WEIGHT_KINDS, WeightSummary, refuse_doubtful, resolve
+from bayesreg.errors import check_choice
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Dataset:
         The labels that y = 0 and y = 1 stand for, or nothing if y is numeric.
     weight_unit : float
         What the weights were divided by: their mean if they are relative, and otherwise 1.
+    weights_in_doubt : bool
+        Whether they may be a survey's, and were let through only because their size did not matter.
     """
 
     source: Source
@@ -41,6 +45,7 @@ class Dataset:
     response: str = "y"
     classes: tuple[Any, ...] = ()
     weight_unit: float = 1.0
+    weights_in_doubt: bool = False
 
     @property
     def weight_kind(self) -> str:
@@ -90,6 +95,7 @@ def read_dataset(
     """
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
+    check_choice("weight_kind", weight_kind, WEIGHT_KINDS)
     response = response_name(y)
     learn = partial(
         Encoder.learn,
@@ -102,18 +108,28 @@ def read_dataset(
             raise irreducible("logistic")
         from bayesreg.data.distributed import reduce_partitions
 
-        source, sample, encoder = reduce_partitions(X, y, sample_weight, offset, learn, seed, folds)
-        return Dataset(source, sample, encoder, encoder.factors(penalty_factor), response)
+        arguments = X, y, sample_weight, offset, learn, seed, folds
+        reduced, rows, encoder, summary = reduce_partitions(*arguments)
+        classes: tuple[Any, ...] = ()
+    else:
+        table, values, weights, shift = align(X, y, sample_weight, offset)
+        check_any_rows(len(values), weighted=weights is not None)
+        encoder = learn(table)
+        x = encoder.transform(table) if scan or encoder.categories else encoder.encode(table)
+        values, classes = read_labels(values, response) if labels else (read_response(values), ())
+        reduced, rows = None, Rows(x, np.ascontiguousarray(values), weights, shift)
+        for subject, gaps in vector_gaps(rows, response).items():
+            gaps.refuse(subject)
+        summary = WeightSummary.of(rows.w)
 
-    table, values, weights, shift = align(X, y, sample_weight, offset)
-    check_any_rows(len(values), weighted=weights is not None)
-    encoder = learn(table)
-    x = encoder.transform(table) if scan or encoder.categories else encoder.encode(table)
-    values, classes = read_labels(values, response) if labels else (read_response(values), ())
-    rows = Rows(x, np.ascontiguousarray(values), weights, shift)
-    for subject, gaps in vector_gaps(rows, response).items():
-        gaps.refuse(subject)
-    return Dataset(rows, rows, encoder, encoder.factors(penalty_factor), response, classes)
+    relative, unit, equal, in_doubt = resolve(weight_kind, summary)
+    if in_doubt and size_matters:
+        raise refuse_doubtful(summary.rows, summary.total)
+    if relative:
+        rows = replace(rows, weights=None if equal else rows.w / unit, relative=True)
+    source = rows if reduced is None else reduced.over(unit)
+    factor = encoder.factors(penalty_factor)
+    return Dataset(source, rows, encoder, factor, response, classes, unit, in_doubt)
 
 
 def irreducible(likelihood: str) -> ValueError:

@@ -148,7 +148,7 @@ class Problem:
         """Whether the data are tall, with rows to spare after an unpenalised fit."""
         source = self.source
         rows = np.count_nonzero(source.w) if isinstance(source, Rows) else source.shape[0]
-        return self.is_tall and rows > self.p + self.fit_intercept
+        return self.is_tall and int(rows) > self.p + self.fit_intercept
 
     def take(self, rows: Indices | Mask) -> Self:
         """Return the problem on some of the rows, with the working columns defined as before."""

@@ -6,13 +6,14 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from bayesreg.arrays import Floats, Indices
 from bayesreg.data.gaps import Gaps, vector_gaps
 from bayesreg.data.rows import Moments, Rows
 from bayesreg.data.squares import LEAST_CONDITION
 from bayesreg.data.tables import Encoder
+from bayesreg.data.weights import WeightSummary
 
 SAMPLE_ROWS = 10_000
 """The most rows that are kept, for the checks and plots that need rows."""
@@ -62,6 +63,11 @@ class Reduced:
             )
         return list(self.folds)
 
+    def over(self, unit: float) -> "Reduced":
+        """Return the summary that the rows have when their weights are divided by `unit`."""
+        folds = tuple(part.over(unit) for part in self.folds)
+        return Reduced(self.n_rows, self.total.over(unit), self.root / np.sqrt(unit), folds)
+
     def to_state(self) -> dict[str, Any]:
         """Return the source as arrays."""
         parts = self.total, *self.folds
@@ -97,9 +103,7 @@ class Sample:
     keys: Floats
 
     def __add__(self, other: "Sample") -> "Sample":
-        pairs = [(getattr(self.rows, f.name), getattr(other.rows, f.name)) for f in fields(Rows)]
-        rows = Rows(*(None if pair[0] is None else _stack(*pair) for pair in pairs))  # type: ignore[arg-type]
-        return Sample(rows, np.append(self.keys, other.keys)).trimmed()
+        return Sample(self.rows.stack(other.rows), np.append(self.keys, other.keys)).trimmed()
 
     def trimmed(self) -> "Sample":
         """Return a copy within the bound on size, with the rows in their order."""
@@ -123,6 +127,7 @@ class Digest:
     n_rows: int = 0
     moments: tuple[Moments, ...] = ()
     sample: Sample | None = None
+    weights: WeightSummary = field(default_factory=WeightSummary)
     gaps: dict[str, Gaps] = field(default_factory=dict)
 
     @classmethod
@@ -133,14 +138,15 @@ class Digest:
         n = rows.shape[0]
         if n == 0:
             return cls()
-        sample = Sample(rows, rng.random(n)).trimmed()
+        sample, weights = Sample(rows, rng.random(n)).trimmed(), WeightSummary.of(rows.w)
         parts = map(rows.take, _deal(rng, n, folds)) if folds > 1 else [rows]
         with np.errstate(all="ignore"):
             moments = tuple(part.moments(products=True) for part in parts)
         # Any gap shows in the moments, so clean data are not searched.
         if all(np.isfinite(part.scatter).all() for part in moments):
-            return cls(n, moments, sample)
-        return cls(n, moments, sample, {"X": encoder.gaps(rows.x), **vector_gaps(rows, response)})
+            return cls(n, moments, sample, weights)
+        gaps = {"X": encoder.gaps(rows.x), **vector_gaps(rows, response)}
+        return cls(n, moments, sample, weights, gaps)
 
     def merge(self, other: "Digest", folds: int) -> "Digest":
         """Return the digest of both sets of rows."""
@@ -154,16 +160,11 @@ class Digest:
             subject: self.gaps.get(subject, Gaps()) + other.gaps.get(subject, Gaps())
             for subject in self.gaps | other.gaps
         }
-        return Digest(self.n_rows + other.n_rows, tuple(moments), self.sample + other.sample, gaps)
+        sample, weights = self.sample + other.sample, self.weights + other.weights
+        return Digest(self.n_rows + other.n_rows, tuple(moments), sample, weights, gaps)
 
 
 def _deal(rng: np.random.Generator, n: int, folds: int) -> list[Indices]:
     """Split the rows at random into folds of nearly equal size, none of them empty."""
     parts = np.array_split(rng.permutation(n), min(folds, n))
     return [np.sort(parts[k]) for k in rng.permutation(len(parts))]
-
-
-def _stack(upper: Any, lower: Any) -> Any:
-    if sparse.issparse(upper):
-        return sparse.vstack([upper, lower], "csc")
-    return np.concatenate([upper, lower])

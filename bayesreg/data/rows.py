@@ -43,6 +43,10 @@ class Moments:
         squares = self.scatter if self.scatter.ndim == 1 else np.diag(self.scatter)
         return np.maximum(squares, 0.0) / self.n
 
+    def over(self, unit: float) -> "Moments":
+        """Return the moments that the rows have when their weights are divided by `unit`."""
+        return replace(self, n=self.n / unit, scatter=self.scatter / unit)
+
     def merge(self, other: "Moments") -> "Moments":
         """Return the moments of both sets of rows, by Chan, Golub & LeVeque's stable update."""
         n = self.n + other.n
@@ -101,6 +105,16 @@ class Rows:
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     @property
+    def counts(self) -> Floats:
+        """The number of observations that each row stands for."""
+        return np.ones(len(self.y)) if self.relative else self.w
+
+    @property
+    def observation_weights(self) -> Floats:
+        """The weight that leaving out one observation takes from each row."""
+        return self.w if self.relative else np.minimum(self.w, 1.0)
+
+    @property
     def shift(self) -> Floats:
         """The offset, with zeros in place of None."""
         return np.zeros(len(self.y)) if self.offset is None else self.offset
@@ -117,6 +131,11 @@ class Rows:
     def copy(self) -> Self:
         """Return rows that share no memory with the caller's."""
         return replace(self, **{k: v.copy() for k, v in self._arrays().items()})
+
+    def stack(self, other: "Rows") -> Self:
+        """Return these rows followed by the other's."""
+        lower = other._arrays()
+        return replace(self, **{k: _stack(v, lower[k]) for k, v in self._arrays().items()})
 
     def _arrays(self) -> dict[str, Matrix]:
         arrays = {"x": self.x, "y": self.y, "weights": self.weights, "offset": self.offset}
@@ -178,6 +197,12 @@ class Rows:
             if self.weights is not None:
                 block *= roots[rows, None]
             yield block
+
+
+def _stack(upper: Matrix, lower: Matrix) -> Matrix:
+    if sparse.issparse(upper):
+        return sparse.vstack([upper, lower], "csc")
+    return np.concatenate([upper, lower])
 
 
 def stack_triangles(upper: Floats, lower: Floats) -> Floats:

@@ -41,7 +41,7 @@ def align(X: Any, y: Any, sample_weight: Any, offset: Any) -> Aligned:
     if weights is not None and (negative := weights < 0).any():
         raise ValueError(
             f"sample_weight is negative in {negative.sum():,} row(s), such as "
-            f"{weights[negative][0]:g}. Weights are frequencies, so they must be 0 or more."
+            f"{weights[negative][0]:g}. Weights must be 0 or more."
         )
     if weights is None or weights.all():
         return Aligned(table, response, weights, shift)

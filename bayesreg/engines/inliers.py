@@ -19,7 +19,8 @@ _RANDOM_STARTS = 24
 _OUTLYING = 4.5
 """In median absolute residuals, which is three standard deviations of normal noise."""
 _INFLUENTIAL = 0.25
-"""Outliers hold a mode of their own only if they have this share of some direction's evidence."""
+"""Outliers hold a mode of their own only if their share of some direction's evidence is this much
+more than a typical row's. A lower limit would double the work on more of the harmless data."""
 
 
 def inlier_weights(problem: Problem) -> Floats | None:
@@ -37,7 +38,8 @@ def inlier_weights(problem: Problem) -> Floats | None:
     values, vectors = linalg.eigh(z.T @ z)
     real = values > 1e-13 * values[-1]
     whitened = z[outlying] @ (vectors[:, real] / np.sqrt(values[real]))
-    if linalg.eigvalsh(whitened.T @ whitened).max(initial=0.0) < _INFLUENTIAL:
+    share = linalg.eigvalsh(whitened.T @ whitened).max(initial=0.0)
+    if share < _INFLUENTIAL + size / len(present):
         return None
     # Not zero, so that a column which only outliers use still has an estimate.
     return rows.w * (limit / np.maximum(distance, limit)) ** 8
@@ -66,7 +68,7 @@ def _trimmed_fit(z: Floats, y: Floats, present: Indices) -> Floats:
     leverage = np.sum(linalg.orth(z) ** 2, axis=1)
     scores = remoteness[:, :-1].max(axis=1), remoteness.max(axis=1), leverage
     starts = [np.arange(len(y)), *(np.argsort(score)[:half] for score in scores)]
-    starts += [rng.choice(len(y), size, False) for _ in range(2 * _RANDOM_STARTS // (size + 1))]
+    starts += [rng.permutation(len(y))[:size] for _ in range(2 * _RANDOM_STARTS // (size + 1))]
     best = min((concentrate(rows, 2) for rows in starts), key=lambda found: found[0])[1]
     # Half of the rows give a rough fit, which would call many good ones outliers.
     rows = concentrate(best, 4)[1]

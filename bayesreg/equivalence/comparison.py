@@ -32,6 +32,7 @@ def check_equivalence(
     standardize: bool = True,
     penalty_factor: Any = None,
     sample_weight: Any = None,
+    weight_kind: str = "auto",
     offset: Any = None,
     draws: int | None = None,
     n_jobs: int | None = None,
@@ -52,7 +53,7 @@ def check_equivalence(
     prior : {"ridge", "lasso", "elastic_net", "flat"} or Prior, optional
         One convex prior to check. The default is both ridge and the lasso.
     likelihood : {"gaussian", "logistic", "poisson", "negative_binomial"} or Likelihood
-    sigma, fit_intercept, standardize, penalty_factor, sample_weight, offset, n_jobs
+    sigma, fit_intercept, standardize, penalty_factor, sample_weight, weight_kind, offset, n_jobs
         As for `BayesianRegressor` and its `fit`.
     draws : int, optional
         For each of four chains. By default, enough for a Monte Carlo error of at most 0.05
@@ -77,6 +78,7 @@ def check_equivalence(
         y,
         sample_weight,
         offset,
+        weight_kind=weight_kind,
         penalty_factor=penalty_factor,
         penalises=priors[0].penalises,
         fit_intercept=fit_intercept,
@@ -137,7 +139,7 @@ def _resolve(specification: Specification, data: Dataset) -> Specification:
 
 
 def _telling_lam(problem: Classical) -> float:
-    """Return a λ that shrinks a good deal and leaves a good deal, given the problem at λ = 1."""
+    """Return a λ that shrinks a good deal and leaves a good deal, given the problem at lam=1."""
     rows, likelihood, penalised = problem.rows, problem.likelihood, ~problem.free
     level = likelihood.link(np.average(rows.y, weights=rows.w)) if problem.fit_intercept else 0.0
     eta = level + rows.shift - np.average(rows.shift, weights=rows.w) * problem.fit_intercept

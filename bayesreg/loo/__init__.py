@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayesreg.arrays import Indices
+from bayesreg.arrays import Floats, Indices
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.errors import check_count
 from bayesreg.fitted import Fit
+from bayesreg.holdout import leaves_noise, without
 from bayesreg.loo.closed_form import exact_scores
-from bayesreg.loo.importance import SMOOTHED_ROWS, Reweighting, reweight
+from bayesreg.loo.importance import HIGH_LEVERAGE, SMOOTHED_ROWS, Reweighting, reweight
 from bayesreg.loo.refits import refitted_scores
 from bayesreg.loo.result import LeaveOneOut
 from bayesreg.threads import serial_blas
@@ -22,9 +23,9 @@ FOLDS = 10
 def leave_one_out(fit: Fit, *, refit: bool = True, folds: int = FOLDS) -> LeaveOneOut:
     """Estimate the accuracy on new data, by ArviZ's Pareto-smoothed importance sampling.
 
-    A row whose Pareto k is too high is computed exactly for a Gaussian ridge or flat model, and
-    otherwise by fitting again without it. A row of weight 3 is three observations, of which one
-    is left out.
+    A row whose Pareto k or leverage is too high is computed exactly for a Gaussian ridge or flat
+    model, and otherwise by fitting again without it. A row of frequency 3 is three observations,
+    of which one is left out. A row with a relative weight is left out whole.
 
     Parameters
     ----------
@@ -78,9 +79,12 @@ def _finish(fit: Fit, found: Reweighting, shared: Indices, folds: int) -> LeaveO
         )
     own = np.setdiff1d(np.flatnonzero(found.unreliable), shared)
     if len(own):
-        problem = f"Pareto k was above {found.good_k:.2f} for {len(own):,} row(s)"
+        problem = (
+            f"{len(own):,} row(s) had Pareto k above {found.good_k:.2f} or leverage above "
+            f"{HIGH_LEVERAGE}"
+        )
         if is_conjugate(fit.model):
-            scores = scores.updated(own, exact_scores(fit.model, fit.data.rows.take(own)))
+            scores = scores.updated(own, _exact_scores(fit, own))
             notes.append(f"{problem}, so their values are from the exact formula.")
         elif folds and not fit.data.is_subsampled:
             scores = scores.updated(own, refitted_scores(fit, own, folds))
@@ -89,6 +93,17 @@ def _finish(fit: Fit, found: Reweighting, shared: Indices, folds: int) -> LeaveO
             warning = True
             notes.append(f"{problem}, and no new fits were made, so elpd may be too high.")
     return LeaveOneOut.of(fit, found, scores, notes, warning=warning)
+
+
+def _exact_scores(fit: Fit, rows: Indices) -> Floats:
+    data = fit.data.rows
+    scores = exact_scores(fit.model, data.take(rows))
+    # A row that holds all of the noise is the worst predicted by far.
+    worst = np.argmin(np.nan_to_num(scores[:, 0], nan=np.inf))
+    held = data.observation_weights * (np.arange(len(data.y)) == rows[worst])
+    if data is fit.data.source and not leaves_noise(fit.model, without(fit.model, held)):
+        scores[worst] = np.nan
+    return scores
 
 
 def _scope(fit: Fit, found: Reweighting) -> list[str]:

@@ -14,7 +14,6 @@ from bayesreg.engines.exact import ScalePosterior
 from bayesreg.engines.ridge import Ridge
 from bayesreg.hyperpriors import log_hyperprior
 from bayesreg.likelihoods import Gaussian, StudentT
-from bayesreg.loo.importance import left_out
 from bayesreg.model import Model
 
 _WHOLE_LEVERAGE = 1e-9
@@ -38,7 +37,7 @@ def exact_scores(model: Model, rows: Rows) -> Floats:
 
 
 def _block_scores(model: Model, ridge: Ridge, t: Floats, rows: Rows) -> Floats:
-    lam, share = np.exp(-2 * t), left_out(rows)[:, None]
+    lam, share = np.exp(-2 * t), rows.observation_weights[:, None]
     slack, residual = _slack_and_residual(model, ridge, lam, rows)
     error, inflation = residual / slack, 1 + (1 - slack) / (share * slack)
     misfit = ridge.penalised_rss(lam) - share * residual * error + model.noise_floor
@@ -66,7 +65,7 @@ def _slack_and_residual(
     model: Model, ridge: Ridge, lam: Floats, rows: Rows
 ) -> tuple[Floats, Floats]:
     """Return 1 − ah and e for each row and λ, as least squares' own plus what the penalty adds."""
-    problem, free, share = model.problem, ridge.free, left_out(rows)
+    problem, free, share = model.problem, ridge.free, rows.observation_weights
     x = rows.x[:, problem.kept]
     z = ((x.toarray() if sparse.issparse(x) else x) - problem.centre) / problem.scale
     z -= ridge.column_means

@@ -26,7 +26,7 @@ EVEN_WEIGHTS = 0.8
 """Weights whose effective size is above this share of the draws need no smoothing."""
 HIGH_LEVERAGE = 0.85
 """In a normal model, k is the row's leverage. Above this, a run often misses the tail that would
-show it, so the leverage stands in for a lower estimate."""
+show it, so the row is unreliable whatever the estimate of k."""
 _FIRST_PASS_FLOATS = 2**21
 _FIRST_PASS_DRAWS = 200
 
@@ -39,8 +39,9 @@ class Reweighting:
     ----------
     fitted : ndarray
         The log predictive density of each y with nothing left out.
-    pareto_k : ndarray
-        The tail shape of each row's weights. It is NaN where they needed no smoothing.
+    pareto_k, leverage : ndarray
+        The tail shape of each row's weights, and the row's share of what is known of its η. They
+        are NaN where the weights needed no smoothing.
     draws, first_pass_draws : int
         The draws behind the rows that were smoothed, and behind the rest.
     """
@@ -48,6 +49,7 @@ class Reweighting:
     scores: Scores
     fitted: Floats
     pareto_k: Floats
+    leverage: Floats
     draws: int
     first_pass_draws: int
 
@@ -59,12 +61,7 @@ class Reweighting:
     @property
     def unreliable(self) -> Mask:
         """The rows whose weights cannot be trusted."""
-        return self.pareto_k > self.good_k
-
-
-def left_out(rows: Rows) -> Floats:
-    """Return the weight that leaving out one observation takes from each row."""
-    return np.minimum(rows.w, 1.0)
+        return (self.pareto_k > self.good_k) | (self.leverage > HIGH_LEVERAGE)
 
 
 def reweight(fit: Fit) -> Reweighting:
@@ -76,15 +73,16 @@ def reweight(fit: Fit) -> Reweighting:
             "Fit again with more."
         )
     full = few = draws if len(draws.sigma) <= MAX_DRAWS else thin(draws, MAX_DRAWS, fit.point)
-    table, uneven = np.empty((n, 7)), np.arange(n)
+    table, uneven = np.empty((n, 8)), np.arange(n)
     if n > SMOOTHED_ROWS:
         few = thin(full, max(_FIRST_PASS_DRAWS, _FIRST_PASS_FLOATS // n), fit.point)
         table = _score(fit, fit.data.rows, few, None)
-        evenness = np.nan_to_num(table[:, 6])
+        evenness = np.nan_to_num(table[:, 7])
         uneven = np.argsort(evenness)[: max(SMOOTHED_ROWS, np.sum(evenness < EVEN_WEIGHTS))]
     table[uneven] = _score(fit, fit.data.rows.take(uneven), full, _efficiency(fit, full))
     scores = Scores(*table[:, :4].T)
-    return Reweighting(scores, table[:, 4], table[:, 5], len(full.sigma), len(few.sigma))
+    fitted, pareto_k, leverage = table[:, 4:7].T
+    return Reweighting(scores, fitted, pareto_k, leverage, len(full.sigma), len(few.sigma))
 
 
 def _efficiency(fit: Fit, draws: Draws) -> float:
@@ -96,27 +94,32 @@ def _efficiency(fit: Fit, draws: Draws) -> float:
 
 
 def _score(fit: Fit, rows: Rows, draws: Draws, efficiency: float | None) -> Floats:
-    """Return `Scores`' columns, then the fitted density, k and the weights' evenness.
+    """Return `Scores`' columns, then the fitted density, k, leverage and the weights' evenness.
 
     The weights are smoothed if the draws' `efficiency` is given.
     """
-    likelihood, share, count = fit.specification.likelihood, left_out(rows), len(draws.sigma)
+    likelihood, share, count = (
+        fit.specification.likelihood,
+        rows.observation_weights,
+        len(draws.sigma),
+    )
 
     def block(eta: Floats, part: slice) -> Floats:
         y = rows.y[part]
         log_density = np.maximum(log_densities(likelihood, y, eta, draws), -1e300)
-        log_ratios, pareto_k = -share[part, None] * log_density, np.full(len(y), np.nan)
+        log_ratios = -share[part, None] * log_density
+        pareto_k, leverage = np.full((2, len(y)), np.nan)
         if efficiency is not None:
             leverage = _leverage(eta, log_ratios)
             # ArviZ cannot fit a tail to weights that are all the same.
             for i in np.flatnonzero(np.ptp(log_ratios, axis=1) > 1e-10):
                 log_ratios[i], pareto_k[i] = _smooth(log_ratios[i], efficiency)
-            pareto_k = np.where(leverage > HIGH_LEVERAGE, np.fmax(pareto_k, leverage), pareto_k)
         joint = log_mean_exp(log_ratios + log_density)
         elpd, weights = joint - normalise(log_ratios), log_ratios
         predictions = weighted_predictions(likelihood, y, eta, draws, weights)
         evenness = 1 / (count * np.einsum("is,is->i", weights, weights))
-        return np.column_stack([elpd, predictions, log_mean_exp(log_density), pareto_k, evenness])
+        fitted = log_mean_exp(log_density)
+        return np.column_stack([elpd, predictions, fitted, pareto_k, leverage, evenness])
 
     threads = fit.settings.threads if efficiency is None else 1
     return map_blocks(block, rows.x, rows.offset, draws, threads, "Leaving one out")

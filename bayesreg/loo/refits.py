@@ -5,7 +5,6 @@ import numpy as np
 from bayesreg.arrays import Floats, Indices
 from bayesreg.fitted import Fit
 from bayesreg.holdout import log_densities, log_mean_exp, refit, removable
-from bayesreg.loo.importance import left_out
 from bayesreg.loo.scores import weighted_predictions
 from bayesreg.prediction.blocks import map_blocks
 from bayesreg.progress import Progress
@@ -20,7 +19,7 @@ def refitted_scores(fit: Fit, rows: Indices, folds: int) -> Floats:
     groups depend on the rows alone, so that different models are given the same ones.
     """
     data = fit.data.rows
-    scores, share = np.full((len(data.y), 4), np.nan), left_out(data)
+    scores, share = np.full((len(data.y), 4), np.nan), data.observation_weights
     groups = np.array_split(np.random.default_rng(0).permutation(rows), min(folds, len(rows)))
     with Progress("Refitting") as progress:
         for number, group in enumerate(groups):

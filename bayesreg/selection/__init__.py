@@ -138,9 +138,9 @@ def _notes(fit: Fit, found: Validation) -> tuple[str, ...]:
             f"sample of {len(fit.data.rows.y):,} that the fit kept, and are not cross-validated, "
             "because the rest are not at hand to fit again."
         )
-    if (skipped := fit.data.rows.w.sum() - found.observations) > 1e-9 * found.observations:
+    if (skipped := fit.data.rows.counts.sum() - found.observations) > 1e-9 * found.observations:
         notes.append(
             f"{skipped:,.6g} observation(s) were never held out, because an unpenalised "
-            "parameter is undetermined without them."
+            "parameter is undetermined without them, or no noise is left to estimate σ from."
         )
     return tuple(notes)

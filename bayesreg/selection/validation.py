@@ -64,8 +64,8 @@ class Validation:
 def validate(fit: Fit, largest: int, folds: int) -> Validation:
     """Score every size up to `largest` on rows that neither its fit nor its search has seen."""
     count = int(np.clip(_SCORED_FLOATS // len(fit.data.rows.y), 20, 400))
-    weight = reference = 0.0
-    sums, products, rankings = np.zeros(largest + 1), np.zeros((largest + 1,) * 2), []
+    totals, reference = np.zeros(3), 0.0
+    sums, products, rankings = np.zeros((2, largest + 1)), np.zeros((largest + 1,) * 2), []
     with Progress("Cross-validating the search") as progress:
         for fold, (model, draws, held) in enumerate(_splits(fit, folds)):
             mean = draws.beta.mean(axis=0), float(draws.intercept.mean())
@@ -78,14 +78,20 @@ def validate(fit: Fit, largest: int, folds: int) -> Validation:
                 progress.update(fold + size / largest, folds)
             full = log_predictive(model.likelihood, held, draws)
             excess = full - np.maximum(scores, full - _WORST_EXCESS)
-            sums += excess @ held.w
-            products += (excess * held.w) @ excess.T
-            weight, reference = weight + held.w.sum(), reference - float(full @ held.w)
+            # Each of a row's observations carries an equal share of its weight.
+            squared = held.w**2 / held.counts
+            sums += np.array([held.w, squared]) @ excess.T
+            products += (excess * squared) @ excess.T
+            totals += held.w.sum(), squared.sum(), held.counts.sum()
+            reference -= float(full @ held.w)
             rankings.append(ranking)
     if not rankings:
         raise ValueError("No row can be held out: without it, the posterior is improper.")
-    covariance = (products - np.outer(sums, sums) / weight) / weight**2
-    return Validation(reference / weight, sums / weight, covariance, rankings, weight)
+    weight, squared_weight, observations = map(float, totals)
+    mean = sums[0] / weight
+    crossed = np.outer(mean, sums[1])
+    scatter = products - crossed - crossed.T + squared_weight * np.outer(mean, mean)
+    return Validation(reference / weight, mean, scatter / weight**2, rankings, observations)
 
 
 def _score(search: Search, held: Rows) -> Floats:
@@ -110,7 +116,7 @@ def _splits(fit: Fit, folds: int) -> Iterator[tuple[Model, Draws, Rows]]:
 def _held_weights(rows: Rows, folds: int, fit: Fit) -> Iterator[Floats]:
     """Deal the observations into folds, with classes and counts spread evenly.
 
-    A row of weight 3 is three observations, each of which goes to a fold of its own choosing.
+    A row of frequency 3 is three observations, each of which goes to a fold of its own choosing.
     """
     rng, n = np.random.default_rng([fit.settings.seed, 2]), len(rows.y)
     order = rng.permutation(n)
@@ -118,7 +124,7 @@ def _held_weights(rows: Rows, folds: int, fit: Fit) -> Iterator[Floats]:
         order = order[np.argsort(rows.y[order], kind="stable")]
     home = np.empty(n, dtype=int)
     home[order] = np.arange(n) % folds
-    repeats = np.maximum(np.floor(rows.w) - 1, 0).astype(np.int64)
+    repeats = np.maximum(np.floor(rows.counts) - 1, 0).astype(np.int64)
     first = rows.w - repeats
     for fold in range(folds):
         taken = rng.binomial(repeats, 1 / (folds - fold))

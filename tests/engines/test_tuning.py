@@ -30,7 +30,7 @@ def test_k_fold_error_is_that_of_refitting(likelihood, shape, kind):
     options = {"standardize": False, "likelihood": likelihood}
     curve = br.path(kind(x), y, lams=lams, offset=offset, folds=4, **options).cv
     eta = np.empty((n, 3))
-    for held in held_weights(penalised_model(x, y, "lasso", **options), 4, 0):
+    for held in held_weights(penalised_model(x, y, "lasso", **options)[0], 4, 0):
         out = held > 0
         fit = br.path(x[~out], y[~out], lams=lams * np.mean(~out), offset=offset[~out], **options)
         eta[out] = x[out] @ fit.coef.T + fit.intercept + offset[out, None]
@@ -43,7 +43,7 @@ def test_k_fold_error_is_that_of_refitting(likelihood, shape, kind):
 def test_the_curve_and_choice_are_those_of_lasso_cv():
     x, y = problem(60, 15)
     found = br.path(x, y, standardize=False, n_lams=30)
-    held = held_weights(penalised_model(x, y, "lasso"), 10, 0)
+    held = held_weights(penalised_model(x, y, "lasso")[0], 10, 0)
     splits = [(np.flatnonzero(out == 0), np.flatnonzero(out)) for out in held]
     peer = linear_model.LassoCV(alphas=found.lams / 120, cv=splits, tol=1e-12, max_iter=10**5)
     errors = peer.fit(x, y).mse_path_
@@ -62,6 +62,7 @@ def test_ridge_leaves_out_one_copy_of_each_row_exactly(shape, intercept, free):
     weights, lams = np.resize([1.0, 2.0, 0.5], len(y)), [30.0, 1.0]
     factor = np.append(np.zeros(free), np.linspace(0.5, 2, shape[1] - free))
     options = {"standardize": False, "penalty_factor": factor, "fit_intercept": intercept}
+    options["weight_kind"] = "frequency"
     residuals = []
     for i in range(len(y)):
         others = np.maximum(weights - (np.arange(len(y)) == i), 0)
@@ -93,7 +94,7 @@ def test_weighted_rows_are_dealt_as_repeated_rows(likelihood):
 @pytest.mark.parametrize("weight", [0.3, 1.0, 2.5, 1e9])
 def test_each_weight_is_held_out_once(weight):
     x, y = problem(23, 2)
-    model = penalised_model(x, y, "lasso", sample_weight=np.full(23, weight))
+    model = penalised_model(x, y, "lasso", sample_weight=weight, weight_kind="frequency")[0]
     assert_allclose(sum(held_weights(model, 5, 0)), weight)
 
 
@@ -128,7 +129,7 @@ def test_a_handful_of_rows_is_enough(prior, n):
 @pytest.mark.parametrize(("n", "positives"), [(2, 1), (30, 1), (30, 2)])
 def test_a_rare_class_is_in_every_training_set(n, positives):
     x, y = problem(n, 3)[0], 1.0 * (np.arange(n) < positives)
-    model = penalised_model(x, y, "lasso", likelihood="logistic")
+    model = penalised_model(x, y, "lasso", likelihood="logistic")[0]
     assert all(held @ y < positives for held in held_weights(model, 10, 0))
     assert np.isfinite(fit_map("lasso", x, y, "logistic").coef_).all()
 

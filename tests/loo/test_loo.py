@@ -63,7 +63,7 @@ def test_the_closed_form_is_the_classical_deleted_residual():
 def test_the_closed_form_matches_refitting(p, options, weights):
     X, y = simulate(n=14, beta=np.resize([1.0, 0, 0, 0.5], p))
     offset = np.linspace(-1, 1, 14)
-    fit = estimator(**options).fit(X, y + offset, weights, offset).result_
+    fit = estimator(weight_kind="frequency", **options).fit(X, y + offset, weights, offset).result_
     for row, scores in enumerate(exact_scores(fit.model, fit.data.rows.take(slice(3)))):
         elpd, error, eta, cdf = brute_force(fit, row)
         assert scores[0] == pytest.approx(elpd, abs=4 * error)
@@ -85,7 +85,7 @@ def test_an_influential_row_is_refitted(likelihood):
     # The refit has a tenth of the draws.
     assert found.elpd_i[0] == pytest.approx(elpd, abs=4 * error * np.sqrt(11))
     refitted = (found.elpd_i != plain.elpd_i).values
-    assert np.array_equal(refitted, plain.pareto_k > plain.good_k)
+    assert np.array_equal(refitted, plain.unreliable)
 
 
 def test_leverage_is_the_diagonal_of_the_hat_matrix():
@@ -98,7 +98,11 @@ def test_leverage_is_the_diagonal_of_the_hat_matrix():
     eta = X @ draws.beta.T + draws.intercept
     found = importance._leverage(eta, 0.5 * (y[:, None] - eta) ** 2)
     assert found == pytest.approx(hat, rel=4 * np.sqrt(2 / eta.shape[1]))
-    assert fit.loo().pareto_k[0] >= found[0] - 1e-9 > 0.85
+    result = fit.loo()
+    assert result.leverage.values == pytest.approx(found)
+    assert result.leverage[0] > 0.85
+    assert result.unreliable[0]
+    assert np.allclose(result.pareto_k, az.loo(fit.idata_, pointwise=True, reff=1.0).pareto_k)
 
 
 def test_wide_data_are_cross_validated_in_the_same_groups():
@@ -160,6 +164,16 @@ def test_a_row_that_nothing_else_predicts_is_set_aside(prior):
     assert np.flatnonzero(np.isnan(found.elpd_i.values)).tolist() == [7]
     assert found.elpd == pytest.approx(np.nansum(found.elpd_i))
     assert "not in the totals" in found.notes[-1]
+
+
+@pytest.mark.parametrize("prior", ["flat", "ridge", "lasso"])
+@pytest.mark.parametrize("slope", [0.0, 2.0])
+def test_a_row_that_holds_all_the_noise_is_set_aside(prior, slope):
+    X = simulate()[0]
+    found = estimator(prior=prior).fit(X, slope * X[:, 0] + (np.arange(60) == 7)).loo()
+    assert np.flatnonzero(np.isnan(found.elpd_i.values)).tolist() == [7]
+    assert 0 < found.elpd < 120
+    assert "no noise is left" in found.notes[-1]
 
 
 def test_refusals():

@@ -147,7 +147,8 @@ def test_constant_and_duplicated_columns_add_nothing():
 def test_a_weighted_row_is_many_observations():
     cells = np.array([[a, b, y] for a in (0, 1) for b in (0, 1) for y in (0, 1)], dtype=float)
     counts = np.where(cells[:, 0] == cells[:, 2], 400, 100)
-    selection = estimator("logistic").fit(cells[:, :2], cells[:, 2], counts).select()
+    model = estimator("logistic", weight_kind="frequency")
+    selection = model.fit(cells[:, :2], cells[:, 2], counts).select()
     assert selection.selected == ("x0",)
     assert selection.reference_loss == pytest.approx(
         -0.8 * np.log(0.8) - 0.2 * np.log(0.2), abs=0.01

@@ -35,6 +35,12 @@ def unit_penalty(model: Model) -> tuple[Floats, Floats]:
     return spread(model, l1), spread(model, l2)
 
 
+def penalty_size(model: Model, beta: Floats) -> Floats:
+    """Return what λ multiplies, for each row of working coefficients."""
+    l1, l2 = unit_penalty(model)
+    return np.abs(beta) @ l1 + beta**2 @ l2
+
+
 def join(parts: list[Solutions]) -> Solutions:
     """Put solutions end to end."""
     return (

@@ -25,8 +25,8 @@ _LEAST_SIGMA = 1e-12
 """As a share of sd(y). Where y can be fitted exactly, the density may rise all the way to 0."""
 _STEPS_PER_ROUND = 4
 """Newton steps on β are wasted beyond the accuracy of σ and the shape."""
-_NOISE_SCALES = 5.0
-"""A rough mode's error is a share of the signal, but of no more than this many σ."""
+_NOTICEABLE = 1e-4
+"""A change in the mean log-likelihood. Less would not show in a cross-validated error."""
 _SPACING = 1e-3
 
 _compile = functools.cache(kernel)
@@ -91,16 +91,20 @@ class Ascent:
             return self._peak(model, found, found.converged[0])
         short = goal._replace(max_iter=min(goal.max_iter, _STEPS_PER_ROUND))
         for _ in range(goal.max_iter):
-            before = found.beta[0]
+            before, fit = found.beta[0], self._log_likelihood(self.family)
             found = self._improve(model, before, goal if model.likelihood.convex else short)
+            gained = abs(self._log_likelihood(self.family) - fit) / model.problem.n
             drift = self._adjust(model, found.beta[0])
             moved = np.linalg.norm(lengths * (found.beta[0] - before))
             # Beside one huge effect, a move that is large for the noise would look like none.
-            noticeable = moved > max(enough, 1e-4) * _NOISE_SCALES * self.family.sigma
+            noticeable = gained > _NOTICEABLE and moved > 5 * enough * self.family.sigma
             moved /= np.linalg.norm(lengths * found.beta[0]) + self.family.sigma
             # σ and the shape come from differences, whose rounding sets a floor of its own.
             still = moved <= (1e-12 if noticeable else enough) or previous <= moved < 1e-9
-            if still and drift <= max(enough, 1e-7) and found.converged[0]:
+            # With no penalty to take a share of, the solver would ask for all of the digits.
+            empty = goal.tolerance > 0 and not found.beta[0, model.problem.penalised].any()
+            solved = found.converged[0] or (empty and gained <= enough**2)
+            if still and drift <= max(enough, 1e-7) and solved:
                 return self._peak(model, found, True)
             previous = float(moved)
         return self._peak(model, found, False)

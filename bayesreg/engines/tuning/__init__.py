@@ -10,7 +10,7 @@ from bayesreg.engines.descent.response import Family, curvature
 from bayesreg.engines.descent.trace import Trace, Tracer
 from bayesreg.engines.tuning.curve import FOLDS, Validator
 from bayesreg.engines.tuning.losses import mean_square, times_working
-from bayesreg.engines.tuning.search import USUAL_COUNT, search
+from bayesreg.engines.tuning.search import USUAL_COUNT, search_lam
 from bayesreg.model import Model
 from bayesreg.posterior import Mode
 from bayesreg.settings import Settings
@@ -26,7 +26,7 @@ def choose_lam(model: Model, settings: Settings) -> float:
     # The tracer's copy of X goes before the folds make theirs.
     usual = Tracer(model, max_iter=settings.max_iter).grid(USUAL_COUNT)
     validator = Validator(model, settings.seed, max_iter=settings.max_iter, only_best=True)
-    return search(validator, usual).lam_min
+    return search_lam(validator, usual).lam_min
 
 
 def residual_scale(model: Model, mode: Mode, settings: Settings) -> float:

@@ -157,21 +157,25 @@ def _leave_one_out(model: Model, lams: Floats) -> CrossValidation:
         problem.rows.target - ridge.response_mean,
     )
     unit = problem.response_scale or 1.0
-    sums, counted = np.zeros((2, len(lams))), 0.0
+    observed, counts = problem.rows.observation_weights, problem.rows.counts
+    sums, totals = np.zeros((3, len(lams))), np.zeros(3)
     for rows, free, rotated in _rotated_rows(model, ridge):
-        w = weights[rows]
-        one_copy = np.minimum(w, 1.0)[:, None]
-        unshrunk = 1 - one_copy * (problem.fit_intercept / problem.n + (free**2).sum(1)[:, None])
+        share = observed[rows, None]
+        unshrunk = 1 - share * (problem.fit_intercept / problem.n + (free**2).sum(1)[:, None])
         # A row that the unpenalised terms fit by themselves cannot be predicted from the others.
-        w = w * (unshrunk[:, 0] > 1e-9)
-        residual = (target[rows] - free @ ridge.free.target)[:, None] - rotated @ fitted
-        residual /= unit * np.maximum(unshrunk - (one_copy * rotated**2) @ shrinkage, 1e-12)
-        for power in range(2):
-            residual *= residual
-            sums[power] += w @ residual
-        counted += w.sum()
-    error, fourth = sums / (counted or math.nan)
-    spread = np.sqrt(np.maximum(fourth - error**2, 0) / max(counted - 1, len(weights) - 1, 1))
+        w = weights[rows] * (unshrunk[:, 0] > 1e-9)
+        squared = w * w / counts[rows]
+        loss = (target[rows] - free @ ridge.free.target)[:, None] - rotated @ fitted
+        loss /= unit * np.maximum(unshrunk - (share * rotated**2) @ shrinkage, 1e-12)
+        loss *= loss
+        sums[:2] += np.array([w, squared]) @ loss
+        loss *= loss
+        sums[2] += squared @ loss
+        totals += w.sum(), squared.sum(), counts[rows] @ (w > 0)
+    total = totals[0] or math.nan
+    error, observations = sums[0] / total, max(totals[2], len(weights), 2)
+    squares = np.maximum(sums[2] - 2 * error * sums[1] + error**2 * totals[1], 0)
+    spread = np.sqrt(squares * observations / (observations - 1)) / total
     return CrossValidation(lams, unit**2 * error, unit**2 * spread, measure(model), None)
 
 

@@ -42,12 +42,12 @@ def make_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
 def held_weights(model: Model, count: int, seed: int) -> Iterator[Floats]:
     """Yield the weight that each fold holds out of each row.
 
-    Weights are frequencies, so a row of weight 3 is dealt out as three rows would be. Rows at the
-    low end of the support, such as one class, are dealt apart from the rest. A lone row of either
-    kind stays in every training set, whose intercept would be infinite without it.
+    A row of frequency 3 is dealt out as three rows would be, and one with a relative weight goes
+    whole. Rows at the low end of the support, such as one class, are dealt apart from the rest. A
+    lone row of either kind stays in every training set, whose intercept would else be infinite.
     """
     rows, rng = model.problem.rows, np.random.default_rng(seed)
-    copies = np.maximum(np.floor(rows.w), 1.0)
+    copies = np.maximum(np.floor(rows.counts), 1.0)
     each, strata = rows.w / copies, rows.y == model.likelihood.support[0]
     dealt = copies * (np.bincount(strata, copies)[strata * 1] > 1)
     if copies.sum() > max(_MOST_COPIES, 2 * len(copies)):

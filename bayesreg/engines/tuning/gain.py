@@ -14,6 +14,7 @@ from bayesreg.data.rows import Rows
 from bayesreg.data.squares import augmented_gram, working_means
 from bayesreg.engines.descent.closed_form import decomposition, shrinkage_loss
 from bayesreg.engines.descent.columns import Packed, WeightedColumns, working_columns
+from bayesreg.engines.descent.convex import penalty_size
 from bayesreg.engines.descent.quadratic import LEAST_PIVOT
 from bayesreg.engines.descent.response import Family, derivatives
 from bayesreg.engines.descent.trace import Trace
@@ -24,6 +25,8 @@ from bayesreg.model import Model
 
 _CONJUGATE_STEPS = 200
 """For a design with no Gram matrix. A few weak directions are found well within this."""
+_NEGLIGIBLE = 0.1
+"""In units of σ². A penalty this small moves the log density by a twentieth."""
 
 
 def remaining_gain(model: Model, lam: float, mode: Trace, enough: float) -> float:
@@ -43,34 +46,41 @@ def remaining_gain(model: Model, lam: float, mode: Trace, enough: float) -> floa
     family = Family(likelihood, mode.sigma[0], mode.shape[0])
     score, curvature = derivatives(family, rows.y, rows.w, eta)
     if likelihood.has_noise and not likelihood.quadratic:
-        return _robust_gain(problem, rows.y - eta, curvature)
+        return _robust_gain(model, lam, beta, rows.y - eta, curvature)
     whole = float(rows.w @ deviance(likelihood, rows.y, eta, family.shape)) / problem.n
     if whole <= enough:
         return whole
     curvature = np.maximum(curvature, 1e-10 * np.abs(score))
-    change = _explained(problem, score / np.maximum(curvature, 1e-300), curvature)
+    change = _least_squares(problem, score / np.maximum(curvature, 1e-300), curvature)[1]
     return min(whole, float(score @ change) / problem.n)
 
 
-def _robust_gain(problem: Problem, residual: Floats, curvature: Floats) -> float:
+def _robust_gain(
+    model: Model, lam: float, beta: Floats, residual: Floats, curvature: Floats
+) -> float:
     """Return the gain of an unpenalised step, in this mode's basin or in that of the inliers."""
-    steps = [
-        _explained(problem, residual, weights)
-        for weights in (curvature, inlier_weights(problem))
-        if weights is not None
-    ]
-    errors = np.abs(residual[:, None] - np.column_stack([0 * residual, *steps]))
-    [losses] = winsorised([Losses(errors, problem.rows.w)])
-    return float(losses.mean[0] - losses.mean.min())
+    problem = model.problem
+
+    def error(change: Floats | float) -> float:
+        [losses] = winsorised([Losses(np.abs(residual - change)[:, None], problem.rows.w)])
+        return float(losses.mean[0])
+
+    least = error(_least_squares(problem, residual, curvature)[1])
+    if (weights := inlier_weights(problem)) is not None:
+        step, change = _least_squares(problem, residual, weights)
+        # If the inliers' fit loses even where its penalty is negligible, it loses at every λ.
+        if lam * penalty_size(model, beta + step) > _NEGLIGIBLE * (theirs := error(change)) ** 2:
+            least = min(least, theirs)
+    return error(0.0) - least
 
 
-def _explained(problem: Problem, residual: Floats, weights: Floats) -> Floats:
-    """Return the fitted values of the weighted least squares of `residual` on the columns."""
+def _least_squares(problem: Problem, residual: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the coefficients and fitted values of a weighted regression on the columns."""
     if problem.is_tall:
         working = replace(problem, source=Rows(problem.rows.x, residual, weights))
         gram = augmented_gram(working)
         step, (means, level) = _solve(gram[:-1, :-1], gram[-1, :-1]), working_means(working)
-        return _times(problem, step) + (level - means @ step)
+        return step, _times(problem, step) + (level - means @ step)
     matrix = working_columns(problem)[0]
     hessian = WeightedColumns.of(matrix, Packed.of(matrix), weights, problem.fit_intercept)
     _, means, diagonal = hessian.summaries
@@ -78,7 +88,7 @@ def _explained(problem: Problem, residual: Floats, weights: Floats) -> Floats:
     gradient, step = matrix.T @ score - means * score.sum(), np.zeros(problem.p)
     ridge = LEAST_PIVOT * diagonal[varying]
     step[varying] = hessian.solve(varying, ridge, gradient[varying], _CONJUGATE_STEPS)
-    return matrix @ step - means @ step
+    return step, matrix @ step - means @ step
 
 
 def _times(problem: Problem, beta: Floats) -> Floats:

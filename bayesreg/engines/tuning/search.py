@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.arrays import Floats
+from bayesreg.data.problem import Problem
 from bayesreg.engines.descent.joint import is_direct
 from bayesreg.engines.tuning.curve import CrossValidation, Validator
 from bayesreg.engines.tuning.gain import remaining_gain
@@ -25,8 +26,8 @@ _DECADES, _MOST_DECADES = 2, 24
 overshoots further."""
 _SLACK_OF_NULL, _SLACK_OF_BEST = 0.005, 0.02
 """A gain is worth the search if it exceeds either share: of the null loss, or of the least yet."""
-_HELD_OUT_GAIN = 2.0
-"""Held-out rows are further from the fit than training rows, so they can gain this much more."""
+_MARGIN = 2.0
+"""The bound is exact only on least squares' own rows. A wider margin searches in vain more."""
 _LEAST_DEVIANCE = 1e-3
 """For a row. Separable classes have no minimum, and the search ends when only this is left."""
 _ROUNDING = 1e-15
@@ -34,7 +35,7 @@ _ROUNDING = 1e-15
 _ARRAYS = "lams", "error", "standard_error"
 
 
-def search(validator: Validator, usual: Floats) -> CrossValidation:
+def search_lam(validator: Validator, usual: Floats) -> CrossValidation:
     """Return the curve at the `usual` penalties, followed by any others that had to be tried."""
     model = validator.model
     direct = is_direct(model.with_lam(1.0))
@@ -46,7 +47,7 @@ def search(validator: Validator, usual: Floats) -> CrossValidation:
     null = float(first.error[0])
     steps = 0.1 ** np.linspace(0, _DECADES, _DECADES * (10 if direct else 5) + 1)[1:]
     for _ in range(_MOST_DECADES // _DECADES):
-        least = min(curve.error.min(), above.error.min())
+        least = float(min(curve.error.min(), above.error.min()))
         if not _may_fall_below(least - _slack(model, null, least), curve, validator):
             break
         curve = _joined(curve, validator.curve(curve.lams[-1] * steps))
@@ -71,8 +72,16 @@ def _may_fall_below(target: float, curve: CrossValidation, validator: Validator)
         slope = (error[earlier[-1]] - error[-1]) / (lams[earlier[-1]] - lams[-1])
         if error[-1] - slope * lams[-1] < target:
             return True
-    needed = (error[-1] - target) / _HELD_OUT_GAIN
-    return remaining_gain(*validator.last, needed) > needed
+    model, lam, mode = validator.last
+    needed = (error[-1] - target) / (_MARGIN * _inflation(model.problem))
+    return remaining_gain(model, lam, mode, needed) > needed
+
+
+def _inflation(problem: Problem) -> float:
+    """Return how much more held-out rows can gain than training rows, as GCV has it."""
+    size = problem.p + problem.fit_intercept
+    is_wide = size >= min(problem.n, problem.source.shape[0])
+    return 1.0 if is_wide else (1 - size / problem.n) ** -2
 
 
 def _part(curve: CrossValidation, part: slice) -> CrossValidation:
@@ -80,8 +89,9 @@ def _part(curve: CrossValidation, part: slice) -> CrossValidation:
 
 
 def _joined(first: CrossValidation, second: CrossValidation) -> CrossValidation:
-    arrays = {name: np.append(getattr(first, name), getattr(second, name)) for name in _ARRAYS}
-    return replace(first, **arrays)
+    arrays = (np.append(getattr(first, name), getattr(second, name)) for name in _ARRAYS)
+    lams, error, spread = arrays
+    return replace(first, lams=lams, error=error, standard_error=spread)
 
 
 def _interpolated(curve: CrossValidation, lams: Floats) -> CrossValidation:

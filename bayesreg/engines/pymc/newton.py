@@ -22,6 +22,8 @@ DENSE_LIMIT = 1000
 """Beyond this many variables, a smooth problem's steps come from conjugate gradients."""
 _DAMPING = 1e-12
 """Added to a unit diagonal, so that dependent columns give a long step and not a failure."""
+_PROGRESS = 1e-6
+"""A larger fall of the objective is no rounding, and keeps the search going."""
 _TIE = 1e-12
 """A pull that exceeds its weight by a smaller share is rounding, and moves nothing."""
 
@@ -46,13 +48,17 @@ def minimise(
 ) -> Minimum:
     """Descend from `x`, by steps of at most `longest`. `f` is in units of log density."""
     value, gradient = f.evaluate(x)
-    best, least = x, math.inf
+    best, least, level = x, math.inf, math.inf
     for count in range(1, max_steps + 1):
         chosen = _working_set(x, gradient, weights)
         step, roots = _newton_step(f, weights, x, gradient, chosen)
         # A gradient over the root of the curvature is a distance in standard deviations.
         pull = np.abs(_steepest(x, gradient, weights)[chosen])
         error = np.max(pull / roots, initial=0.0) / np.max(np.abs(x[chosen]) * roots, initial=1.0)
+        # Along a very weak direction the gradient is tiny, even far from the minimum.
+        total = value + float(weights @ np.abs(x))
+        if total < level - _PROGRESS - 1e-12 * abs(total):
+            least, level = math.inf, total
         if least <= TOLERANCE and not error < least / 2:
             return Minimum(best, count, True)
         if error < least:

@@ -78,6 +78,16 @@ def test_an_exact_ill_conditioned_fit():
     np.testing.assert_allclose(mode("flat", x, 1 + x.sum(axis=1)).coef_, 1, rtol=1e-7)
 
 
+def test_the_lasso_follows_a_direction_whose_gradient_is_tiny():
+    rng = np.random.default_rng(0)
+    t = rng.integers(-5, 6, 120)
+    y = 0.3 * t**2 + 0.05 * t**3 + rng.standard_normal(120)
+    x = (t[:, None] + 2015.0) ** [1, 2, 3]
+    expected = np.polyval(np.polyfit(t, y, 3), t)
+    found = mode(br.Laplace(1e-9), x, y, standardize=True).predict(x)
+    np.testing.assert_allclose(found, expected, atol=0.01)
+
+
 def test_too_few_iterations_warn():
     with pytest.warns(br.ConvergenceWarning, match="max_iter"):
         mode(br.Laplace(8), *correlated(60, 12), max_iter=1)

@@ -11,6 +11,7 @@ from xarray.core import indexing
 
 from bayesreg.arrays import Floats, Indices
 from bayesreg.data.rows import Rows
+from bayesreg.data.weights import as_observations
 from bayesreg.fitted import Draws, Fit
 from bayesreg.memory import require_memory
 from bayesreg.posterior import Mode
@@ -18,8 +19,6 @@ from bayesreg.prediction.blocks import map_blocks
 from bayesreg.prediction.noise import draw_rows
 from bayesreg.provenance import provenance
 
-MAX_REPEATED_ROWS = 10**6
-"""Whole-number weights are written out as repeated rows up to this total."""
 _LARGEST_COUNT = 2.0**62
 """Simulated counts stop here, so that a wild draw cannot wrap around to a negative integer."""
 _SAMPLE = ("chain", "draw")
@@ -60,10 +59,8 @@ def to_idata(fit: Fit, observations: bool = True) -> xr.DataTree:
 def _observation_groups(fit: Fit) -> dict[str, xr.Dataset]:
     rows, notes = fit.data.rows, []
     # ArviZ knows no weights, so it is given each row as often as the row counts.
-    repeatable = rows.weights is None or (
-        not (rows.w % 1).any() and rows.w.sum() <= MAX_REPEATED_ROWS
-    )
-    source = np.repeat(np.arange(len(rows.y)), rows.w.astype(int) if repeatable else 1)
+    source, weights = as_observations(rows)
+    repeatable = (weights == 1).all()
     coords = {"observation": np.arange(len(source))}
     y = fit.observed[source]
     groups = {"observed_data": xr.Dataset({"y": ("observation", y)}, coords)}

@@ -107,8 +107,8 @@ def _check_noise(model: Model, free: Problem | None, exact_fit: bool) -> None:
     if model.residual_dof <= 0:
         raise ValueError(
             f"The rows' total weight is {problem.n:g}, which leaves nothing to estimate σ from, so "
-            "the posterior is improper. Weights are frequencies: scale them to sum to the number "
-            "of observations, or fix sigma=."
+            "the posterior is improper. If each row is one observation, pass "
+            "weight_kind='relative'. Otherwise add rows, or fix sigma=."
         )
     if free is not None and exact_fit:
         raise ValueError(
@@ -147,8 +147,8 @@ def _check_repeats(model: Model) -> None:
         _, first, position = np.unique(keys, return_index=True, return_inverse=True)
         if len(first) > most_distinct:
             return
-    counts = np.bincount(position, rows.w)
-    if problem.n - len(first) < 0.5:
+    counts = np.bincount(position, rows.counts)
+    if counts.sum() - len(first) < 0.5:
         return
     if problem.is_tall or not problem.is_sparse:
         stand_in = replace(model, prior=Normal())
@@ -158,7 +158,7 @@ def _check_repeats(model: Model) -> None:
             return
     raise ValueError(
         f"The {len(first):,} distinct rows can be fitted exactly by {problem.p:,} columns, and "
-        f"{np.sum(counts > 1):,} of them are repeated or have a weight above 1 (rows "
+        f"{np.sum(counts > 1):,} of them are repeated or have a frequency above 1 (rows "
         f"{listing(np.sort(first[counts > 1]))}, counting from 0). Exact repeats say that there is "
         "no noise, which drives σ to zero. Drop the repeats, or fix lam= or sigma=."
     )

@@ -214,7 +214,7 @@ def test_relative_weights_are_not_repeats_of_wide_rows():
 
 def test_the_kind_and_the_unit_are_saved(tmp_path):
     fit = estimator().fit(X, Y, UNEVEN)
-    fit.save(tmp_path / "fit.nc")
+    fit.save(tmp_path / "fit.nc", data=True)
     loaded = br.load(tmp_path / "fit.nc")
     assert (loaded.weight_kind_, loaded.lam_) == ("relative", fit.lam_)
     assert loaded.loo().elpd == fit.loo().elpd

@@ -20,6 +20,7 @@ from bayesreg.data.reduced import Digest, Reduced, root_from_moments
 from bayesreg.data.rows import Moments, Rows, stack_triangles
 from bayesreg.data.tables import Encoder, survey_columns
 from bayesreg.data.vectors import align, check_any_rows, read_response, response_name
+from bayesreg.data.weights import WeightSummary
 from bayesreg.memory import require_memory
 from bayesreg.progress import Progress
 from bayesreg.threads import serial_blas
@@ -39,8 +40,8 @@ def reduce_partitions(
     learn: Callable[..., Encoder],
     seed: int,
     folds: int,
-) -> tuple[Reduced, Rows, Encoder]:
-    """Summarise Dask data on the active scheduler. Return the summary, a sample and the encoder.
+) -> tuple[Reduced, Rows, Encoder, WeightSummary]:
+    """Return a summary of Dask data, a sample, the encoder and a summary of the weights.
 
     Well-conditioned numeric data are read once. Finding the levels of categories takes a pass
     before that one, and a nearly singular design takes one after it, for a QR decomposition.
@@ -69,7 +70,7 @@ def reduce_partitions(
         factorise = partial(_triangle, encoder, total.origin)
         root = _tree("Factorising the design", factorise, stack_triangles, partitions)
     source = Reduced(digest.n_rows, total, root, digest.moments if folds > 1 else ())
-    return source, digest.sample.rows, encoder
+    return source, digest.sample.rows, encoder, digest.weights
 
 
 def predict_partitions(

@@ -89,7 +89,7 @@ def accuracy_sections(whole: Fit) -> list[Section]:
         return [Section(title, [finding, Charts([check]), scope], finding)]
     found = Predictions.of(rows, loo)
     accuracy, table = _accuracy(fit, found, "On rows that it had not seen,")
-    if loo.warning and np.mean(loo.pareto_k > loo.good_k) > 0.01:
+    if loo.warning and loo.unreliable.mean() > 0.01:
         accuracy = replace(
             accuracy, tone="caution", text=f"{accuracy.text} This may be optimistic."
         )

@@ -21,6 +21,7 @@ def test_fixed_penalty_gives_the_normal_posterior(shape):
     rng = np.random.default_rng(0)
     weights, factor = rng.uniform(0.5, 2, len(y)), np.append(0, rng.uniform(0.5, 2, shape[1] - 1))
     options = {"sigma": 1.5, "standardize": False, "penalty_factor": factor, "draws": 5000}
+    options["weight_kind"] = "frequency"
     fit = br.BayesianRegressor(br.Normal(lam=3.0), random_state=0, **options).fit(x, y, weights)
 
     design = np.column_stack([np.ones(len(y)), x])

@@ -107,7 +107,7 @@ class Fit:
         """For each scale of the prior that was sampled, its own prior's name and parameters."""
         if isinstance(self.data.rows, Withheld):
             return self.data.rows.hyperpriors
-        learned = {"tau": self.model.hyperprior}
+        learned = {"tau": self.model.hyperprior, "slab": self.model.slab_hyperprior}
         return {name: (type(h).__name__, dict(vars(h))) for name, h in learned.items() if h}
 
     def with_dropped(self, dropped: Iterable[tuple[str, int]]) -> Self:

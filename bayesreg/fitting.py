@@ -45,7 +45,7 @@ def _fit(specification: Specification, settings: Settings, data: Dataset) -> Fit
         estimate = find_mode(model, settings)
         sigma = model.sigma or tuning.residual_scale(model, estimate, settings)
         lam = _fixed_lam(model, estimate.sigma)
-    misfits = find_misfits(model, estimate, scale_is_given)
+    misfits = find_misfits(model, estimate, data.rows, scale_is_given)
     for message in misfits:
         warn(message, ModelWarning)
     # Copied only now that the engine's working copy is gone, so that the two never coexist.

@@ -176,7 +176,16 @@ class Model:
         pivot = self.problem.moments.mean if through_means else None
         return Posterior(beta, kept, pivot=pivot, **details)
 
-    def mode(self, beta: Floats, intercept: float, **details: Any) -> Mode:
+    def mode(self, beta: Floats, intercept: Floats | float, **details: Any) -> Mode:
         """Package a working mode, leaving `beta` as it is."""
         beta, restored = self.problem.to_user(beta.copy(), intercept)
         return Mode(beta, float(restored), **details)
+
+    def centre(self, estimate: Posterior | Mode) -> Mode:
+        """Return a mode itself, or a posterior's mean with its median σ and shape."""
+        if isinstance(estimate, Mode):
+            return estimate
+        scalars, likelihood = estimate.scalars, self.likelihood
+        sigma = self.sigma or np.median(scalars["sigma"])
+        shape = likelihood.fixed_shape or np.median(scalars[str(likelihood.shape_name)])
+        return Mode(*estimate.mean, float(sigma), float(shape))

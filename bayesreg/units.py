@@ -1,18 +1,20 @@
 """The penalty in the units of scikit-learn and of glmnet."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesreg.errors import check_choice, check_positive
+from bayesreg.arrays import Floats
+from bayesreg.errors import check_choice, check_positive, listing, warn
 
 LIBRARIES = ("bayesreg", "sklearn", "glmnet")
 _FIXED_RATIOS = {"lasso": 1.0, "ridge": 0.0}
 
 
 def convert_penalty(
-    value: ArrayLike,
+    value: ArrayLike | Mapping[str, Any],
     *,
     n: float,
     source: str = "bayesreg",
@@ -26,13 +28,14 @@ def convert_penalty(
     """Convert a penalty between `lam`, scikit-learn's `alpha` and glmnet's `lambda`.
 
     The libraries must see the same columns. scikit-learn never standardises, so give it the
-    output of `StandardScaler`, or fit here with ``standardize=False``. For its deprecated `C`,
-    use ``alpha = 1 / C``.
+    output of `StandardScaler`, or fit here with ``standardize=False``.
 
     Parameters
     ----------
-    value : float or array_like
-        The penalty in the source's units.
+    value : float, array_like or dict
+        The penalty in the source's units. scikit-learn's logistic regression has two, so name
+        the one you have: ``{"alpha": 0.5}`` or ``{"C": 2.0}``. A bare number is taken for `C`
+        there, with a warning.
     n : float
         The number of rows, or the sum of their weights as given.
     source, target : {"bayesreg", "sklearn", "glmnet"}
@@ -56,14 +59,14 @@ def convert_penalty(
     >>> import bayesreg as br
     >>> br.convert_penalty(10.0, n=100, target="sklearn")
     {'alpha': 0.05}
-    >>> br.convert_penalty(0.5, n=100, source="sklearn", prior="ridge", likelihood="logistic")
+    >>> br.convert_penalty({"C": 2}, n=100, source="sklearn", prior="ridge", likelihood="logistic")
     {'lam': 0.5}
     """
     check_choice("source", source, LIBRARIES)
     check_choice("target", target, LIBRARIES)
     check_choice("prior", prior, [*_FIXED_RATIOS, "elastic_net"])
     check_choice("likelihood", likelihood, ["gaussian", "logistic", "poisson"])
-    values = np.asarray(value, dtype=float)
+    values = _strength(value, has_c=source == "sklearn" and likelihood == "logistic")
     positives = ("n", n), ("y_scale", y_scale), ("value", values.min()), ("value", values.max())
     for name, number in positives:
         check_positive(name, number)
@@ -85,6 +88,21 @@ def convert_penalty(
     if prior == "elastic_net" or by_ratio:
         arguments["alpha" if target == "glmnet" else "l1_ratio"] = l1 / (l1 + l2)
     return arguments
+
+
+def _strength(value: ArrayLike | Mapping[str, Any], has_c: bool) -> Floats:
+    """Return the source's penalty, in a unit that grows with the shrinkage."""
+    if not has_c:
+        if isinstance(value, Mapping):
+            raise ValueError("Give the penalty as a number: it has only one unit in this source.")
+        return np.asarray(value, dtype=float)
+    if not isinstance(value, Mapping):
+        warn("The penalty is taken for C. Say which it is: {'C': …} or {'alpha': …}.", UserWarning)
+        value = {"C": value}
+    if len(names := value.keys() & {"alpha", "C"}) != 1:
+        raise ValueError(f"Name the penalty as 'alpha' or as 'C', not {listing(value)}.")
+    with np.errstate(divide="ignore"):
+        return np.asarray(value[min(names)], dtype=float) ** (-1 if "C" in names else 1)
 
 
 def _weights(

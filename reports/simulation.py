@@ -49,7 +49,7 @@ def tail_df(likelihood: str) -> int:
 
 @functools.cache
 def default_scale(prior: str, likelihood: str, n: int, p: int) -> float:
-    """Return the scale of τ's default prior. The horseshoe's is still to multiply by `row_noise`."""
+    """Return the scale of τ's default prior. The horseshoe's is this times `row_noise`."""
     if prior == "horseshoe":
         guess = min(p / 2, n / 10, 10)
         return guess / (p - guess) / math.sqrt(n)

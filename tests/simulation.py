@@ -19,3 +19,25 @@ def estimator(likelihood="gaussian", prior="ridge", **options):
     if likelihood == "logistic":
         return br.BayesianClassifier(prior, **options)
     return br.BayesianRegressor(prior, likelihood=likelihood, **options)
+
+
+def years(n=200, noise_columns=0):
+    """A year, its square and z, with y = 0.3 (year − 2015)² + z + noise."""
+    rng = np.random.default_rng(0)
+    year, z = rng.integers(2010, 2021, n).astype(float), rng.normal(size=n)
+    y = 0.3 * (year - 2015) ** 2 + z + rng.normal(size=n)
+    return np.column_stack([year, year**2, z, rng.normal(size=(n, noise_columns))]), y
+
+
+def mixed_units(spread):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(300, 3))
+    return z * [spread, 1, 1], z.sum(axis=1) + rng.normal(size=300)
+
+
+def mistyped_heights(slope=0.9, mistyped=1):
+    rng = np.random.default_rng(0)
+    heights = rng.normal(170, 10, 100)
+    y = slope * heights - 80 + 5 * rng.normal(size=100)
+    heights[:mistyped] *= 10
+    return heights[:, None], y

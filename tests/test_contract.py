@@ -10,11 +10,14 @@ import numpy as np
 import pymc as pm
 import pytest
 
+import bayesreg as br
 from bayesreg import fitting
 from bayesreg.data.intake import read_dataset
-from bayesreg.engines.pymc.build import build_model
+from bayesreg.engines.gibbs.state import compile_priors
+from bayesreg.engines.pymc.build import build_model, write
 from bayesreg.engines.pymc.linker import link
 from bayesreg.equivalence import sampled
+from bayesreg.hyperpriors import log_hyperprior
 from bayesreg.likelihoods import LIKELIHOODS
 from bayesreg.model import Specification
 from bayesreg.priors import PRIORS
@@ -119,3 +122,61 @@ def test_the_native_posterior_agrees_with_nuts(prior, likelihood, lam):
     assert nuts.stats["diverging"].mean() < 0.005
     assert error.max() < 0.1, "too few draws to see a fault"
     assert np.abs(z).max() < TOLERANCE
+
+
+def scale_gap(prior, likelihood):
+    """Return the engines' gap in the size of β and of each scale, in standard errors.
+
+    The weights are so small that the posterior is the prior, and τ's prior is narrow. So the mean
+    of log |β| over the columns pins the prior's scale to about 2%.
+    """
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((4, 24)), np.array([0.0, 1, 1, 0])
+    data = read_dataset(x, y, np.full(4, 1e-12), weight_kind="frequency")
+    likelihood = LIKELIHOODS[likelihood]()
+    prior = PRIORS[prior](tau=br.GammaPrecision(20.0, 2000.0))
+    sigma = 1.0 if likelihood.has_noise else None
+    model = Specification(prior, likelihood, sigma, fit_intercept=False).bind(data)
+    sizes = [
+        np.array([np.log(np.abs(each.beta)).mean(axis=2), *sampled.parameters(each)[24:]])
+        for each in (
+            fitting.sample(model, Settings(1, engine="pymc", draws=500, tune=150, chains=2)),
+            fitting.sample(model, Settings(2, draws=5000, chains=2, n_jobs=1)),
+        )
+    ]
+    return np.abs(sampled.in_mean(*sizes).z).max()
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "logistic"])
+@pytest.mark.parametrize("prior", sorted(name for name in PRIORS if PRIORS[name].penalises))
+def test_the_engines_give_a_prior_the_same_scale(prior, likelihood):
+    assert scale_gap(prior, likelihood) < TOLERANCE
+
+
+@pytest.mark.parametrize("error", [1.15, 1 / 1.15])
+def test_a_tau_that_is_15_percent_wrong_in_one_engine_is_caught(error, monkeypatch):
+    right = br.Horseshoe.pymc_density
+
+    def wrong(self, name, sigma, tau, context):
+        return right(self, name, sigma, error * tau, context)
+
+    monkeypatch.setattr(br.Horseshoe, "pymc_density", wrong)
+    assert scale_gap("horseshoe", "gaussian") > TOLERANCE
+
+
+@pytest.mark.parametrize(("prior", "likelihood"), PAIRS)
+def test_the_engines_give_each_scale_the_same_hyperprior(prior, likelihood):
+    model = model_of(prior, likelihood)
+    written, native = write(model, summarise=False), compile_priors(model)
+    points = np.log([0.01, 0.2, 1.5, 30.0])
+    for name, density in (("tau", native.tau), ("slab", native.slab_width)):
+        if name in written.scalars:
+            variable = written.scalars[name]
+            value = written.pymc.rvs_to_values[variable]
+            log_prior = link([value], [written.pymc.logp(variable)])
+            gaps = [log_prior(t)[0] - log_hyperprior(density, t) for t in points]
+            assert np.ptp(gaps) < 1e-6
+    assert ("tau" in written.scalars, "slab" in written.scalars) == (
+        native.learns_tau,
+        native.learns_slab,
+    )

@@ -39,6 +39,7 @@ def test_scikit_learn_gives_the_same_fit(prior, likelihood, peer):
     ours = br.path(x, y, prior, [6.0], likelihood=likelihood, tol=0)
     assert_allclose(ours.coef[0], peer.set_params(**theirs).fit(x, y).coef_.ravel(), atol=1e-9)
     value = theirs.pop("alpha")
+    value = {"alpha": value} if likelihood == "logistic" else value
     back = br.convert_penalty(value, source="sklearn", **facts, **theirs)
     assert_allclose([back["lam"], back.get("l1_ratio", 0.5)], [6.0, 0.5])
 
@@ -74,3 +75,12 @@ def test_glmnets_units():
     assert ridge == pytest.approx({"lambda": 4, "alpha": 0})
     with pytest.raises(ValueError, match="y_scale"):
         br.convert_penalty(2, n=3, target="glmnet", prior="ridge")
+
+
+def test_a_logistic_penalty_from_scikit_learn_is_never_read_in_silence():
+    facts = {"n": 50, "source": "sklearn", "prior": "ridge", "likelihood": "logistic"}
+    assert br.convert_penalty({"C": 0.25}, **facts) == br.convert_penalty({"alpha": 4}, **facts)
+    with pytest.warns(UserWarning, match="taken for C"):
+        assert br.convert_penalty(0.25, **facts) == {"lam": 4.0}
+    with pytest.raises(ValueError, match="'alpha' or as 'C'"):
+        br.convert_penalty({"c": 1}, **facts)

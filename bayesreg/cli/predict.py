@@ -140,6 +140,8 @@ def run(
         raise ValueError(f"Predictions are written as CSV, so {output} should end in .csv.")
     estimator = load(saved)
     _check_request(estimator, request)
+    for message in estimator.result_.misfits:
+        terminal.warn(message)
     with open_source(data, file, scheduler) as source, _opened(output) as stream:
         job = _job(estimator, source, file, request)
         written, total = _write(stream, job, _parts(job, source))

@@ -18,17 +18,34 @@ _RANDOM_STARTS = 24
 """At one column. With more, a random subset is seldom clean, so fewer are worth their cost."""
 _OUTLYING = 4.5
 """In median absolute residuals, which is three standard deviations of normal noise."""
+_WILD = 8.0
+"""A value is wild at this many times its column's usual distance from the median."""
 _INFLUENTIAL = 0.25
 """Outliers hold a mode of their own only if their share of some direction's evidence is this much
 more than a typical row's. A lower limit would double the work on more of the harmless data."""
 
 
+def is_searchable(problem: Problem) -> bool:
+    """Say whether the design is tall and small enough for least trimmed squares."""
+    enough_rows = np.count_nonzero(problem.rows.w) > 2 * (problem.p + problem.fit_intercept)
+    return bool(0 < problem.p <= MOST_COLUMNS and enough_rows and problem.is_tall)
+
+
+def central_weights(problem: Problem) -> Floats | None:
+    """Return row weights that leave out the rows with a wild value, for a design of any shape."""
+    rows = problem.rows
+    if rows.is_sparse:
+        return None
+    remoteness = _remoteness(rows.x).max(axis=1)
+    limit = max(_WILD, 2 * np.quantile(remoteness, 0.75))
+    return rows.w * _fade(remoteness, limit) if remoteness.max() > limit else None
+
+
 def inlier_weights(problem: Problem) -> Floats | None:
     """Return row weights that leave out the outliers, or None if those cannot capture a fit."""
-    present = np.flatnonzero(problem.rows.w > 0)
-    size = problem.p + problem.fit_intercept
-    if not 0 < problem.p <= MOST_COLUMNS or len(present) <= 2 * size or not problem.is_tall:
+    if not is_searchable(problem):
         return None
+    present, size = np.flatnonzero(problem.rows.w > 0), problem.p + problem.fit_intercept
     rows, roots = problem.rows, np.sqrt(problem.rows.w)
     z = problem.matrix(ones=problem.fit_intercept)
     distance = np.abs(rows.target - z @ _trimmed_fit(z, rows.target, present))
@@ -41,8 +58,19 @@ def inlier_weights(problem: Problem) -> Floats | None:
     share = linalg.eigvalsh(whitened.T @ whitened).max(initial=0.0)
     if share < _INFLUENTIAL + size / len(present):
         return None
+    return rows.w * _fade(distance, limit)
+
+
+def _fade(distance: Floats, limit: float) -> Floats:
     # Not zero, so that a column which only outliers use still has an estimate.
-    return rows.w * (limit / np.maximum(distance, limit)) ** 8
+    return np.maximum((limit / np.maximum(distance, limit)) ** 8, 1e-30)
+
+
+def _remoteness(x: Floats) -> Floats:
+    """Return each value's distance from its column's median, over the usual distance."""
+    offsets = np.abs(x - np.median(x, axis=0))
+    usual = np.quantile(offsets, 0.75, axis=0)
+    return offsets / np.where(usual > 0, usual, np.inf)
 
 
 def _trimmed_fit(z: Floats, y: Floats, present: Indices) -> Floats:
@@ -61,10 +89,7 @@ def _trimmed_fit(z: Floats, y: Floats, present: Indices) -> Floats:
         return float(squares[rows].sum()), rows
 
     # A row can be remote in one column, in y, or only in a combination of columns.
-    both = np.column_stack([z, y])
-    offsets = np.abs(both - np.median(both, axis=0))
-    usual = np.quantile(offsets, 0.75, axis=0)
-    remoteness = offsets / np.where(usual > 0, usual, np.inf)
+    remoteness = _remoteness(np.column_stack([z, y]))
     leverage = np.sum(linalg.orth(z) ** 2, axis=1)
     scores = remoteness[:, :-1].max(axis=1), remoteness.max(axis=1), leverage
     starts = [np.arange(len(y)), *(np.argsort(score)[:half] for score in scores)]

@@ -78,7 +78,7 @@ class Equivalence:
         if unsure := (verdicts == INCONCLUSIVE).sum():
             return (
                 f"Inconclusive: nothing disagrees, but the draws were too few to decide {unsure} "
-                f"of {total}. Ask for more draws."
+                f"of {total}. Ask for more draws, unless a note below gives another cause."
             )
         return (
             f"Passed all {total}: on these data, the Bayesian fits agree with each other and with "

@@ -13,7 +13,7 @@ from bayesreg.equivalence import sampled
 from bayesreg.equivalence.classical import Classical, Point
 from bayesreg.equivalence.modes import ModeChecks
 from bayesreg.equivalence.references import least_squares
-from bayesreg.equivalence.result import Check, inform
+from bayesreg.equivalence.result import INCONCLUSIVE, Check, inform
 from bayesreg.fitted import Fit
 from bayesreg.model import Model, Specification
 from bayesreg.posterior import Mode
@@ -104,6 +104,9 @@ class Trial:
     def checks(self, tolerance: float) -> list[Check]:
         """Return the rows, given the tolerance of the sampled ones."""
         rows = [sampled.judge_gap(label, gap, tolerance) for label, gap in self.gaps.items()]
+        if any(getattr(fit.estimate, "misses_modes", False) for fit in self.fits.values()):
+            # Two samplers that stay in the same mode agree, and are both wrong.
+            rows = [row._replace(verdict=INCONCLUSIVE) for row in rows]
         rows += self._modes.checks
         if self._exact_mean is None:
             mean = self._draws["native"].mean(axis=(1, 2))[: len(self._problem.kept)]

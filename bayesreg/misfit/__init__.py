@@ -1,6 +1,9 @@
 """Checks of whether a model suits its data. Each needs practical size as well as significance."""
 
+from bayesreg.data.rows import Rows
 from bayesreg.misfit.dispersion import overdispersion
+from bayesreg.misfit.events import too_few_events
+from bayesreg.misfit.leverage import captured_by_leverage
 from bayesreg.misfit.sandwich import understated_errors
 from bayesreg.misfit.suppression import suppressed_signal
 from bayesreg.misfit.unpenalised import Benchmark
@@ -10,15 +13,20 @@ from bayesreg.posterior import Mode, Posterior
 __all__ = ["find_misfits"]
 
 
-def find_misfits(model: Model, estimate: Posterior | Mode, scale_is_given: bool) -> tuple[str, ...]:
+def find_misfits(
+    model: Model, estimate: Posterior | Mode, rows: Rows, scale_is_given: bool
+) -> tuple[str, ...]:
     """Return a message for each way in which the model fails the data, with cause and remedy.
 
-    If the user fixed λ or τ, the `scale_is_given`, and shrinking too much is what they asked for.
+    `rows` are the model's, or a sample of them. If the user fixed λ or τ, the `scale_is_given`, and
+    shrinking too much is what they asked for.
     """
     benchmark = Benchmark(model, estimate)
-    found = [overdispersion(benchmark, scale_is_given)]
+    found = [overdispersion(benchmark, scale_is_given), too_few_events(model)]
     if model.is_penalised and not scale_is_given:
         found.append(suppressed_signal(benchmark))
+    if not (model.is_penalised and scale_is_given):
+        found.append(captured_by_leverage(benchmark))
     if isinstance(estimate, Posterior):
-        found.append(understated_errors(model, estimate))
+        found.append(understated_errors(model.with_rows(rows), estimate))
     return tuple(filter(None, found))

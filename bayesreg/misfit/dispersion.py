@@ -42,13 +42,13 @@ def _dispersion(benchmark: Benchmark, point: Mode, df: float) -> float | None:
         surrogate.evaluate(benchmark.model, point),
     )
     residuals, variances, w = score / rows.w, curvature / rows.w, rows.w
-    left = 1 - df / (len(w) if rows.relative else w.sum())
+    left = 1 - df / rows.counts.sum()
     if not left > 0:
         return None
     expected = w @ (variances / (1 + variances))
     ratio = w @ (residuals**2 / (1 + variances)) / expected / left
     # Satterthwaite's approximation, with the fourth moment of a Poisson count.
-    noise = (w**2 if rows.relative else w) @ ((2 * variances**2 + variances) / (1 + variances) ** 2)
+    noise = (w**2 / rows.counts) @ ((2 * variances**2 + variances) / (1 + variances) ** 2)
     dof = 2 * expected**2 / noise * left
     clear = ratio > LEAST_DISPERSION and special.chdtrc(dof, dof * ratio) < FALSE_ALARMS
     return float(ratio) if clear else None
@@ -58,7 +58,7 @@ def _degrees_of_freedom(benchmark: Benchmark) -> float:
     """Return the effective number of parameters: the trace of the hat matrix, roughly."""
     estimate, rows = benchmark.estimate, benchmark.model.problem.rows
     if isinstance(estimate, Mode):
-        return 1.0 + min(np.count_nonzero(estimate.beta), len(rows.y) / 2)
+        return 1.0 + min(int(np.count_nonzero(estimate.beta)), len(rows.y) / 2)
     beta = estimate.beta.reshape(-1, estimate.beta.shape[2])
     chosen = np.linspace(0, len(beta) - 1, min(DRAWS, len(beta))).astype(int)
     intercepts = np.broadcast_to(estimate.scalars.get("intercept", 0.0), estimate.beta.shape[:2])

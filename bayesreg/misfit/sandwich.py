@@ -10,6 +10,7 @@ from scipy import special
 
 from bayesreg.arrays import Floats, Indices
 from bayesreg.data.rows import Rows
+from bayesreg.engines import surrogate
 from bayesreg.errors import listing
 from bayesreg.model import Model
 from bayesreg.posterior import Posterior
@@ -35,7 +36,7 @@ def understated_errors(model: Model, posterior: Posterior) -> str:
     chosen, halves = _covariances(posterior)
     if not len(chosen):
         return ""
-    score, curvature = _derivatives(model, rows, posterior)
+    _, score, curvature = surrogate.evaluate(model, model.centre(posterior))
     # The two halves have independent Monte Carlo errors, which their product does not add up.
     first, second = (rows.x @ covariance[:-1] + covariance[-1] for covariance in halves)
     variance = np.mean([covariance[chosen, np.arange(len(chosen))] for covariance in halves], 0)
@@ -78,17 +79,6 @@ def _covariances(posterior: Posterior) -> tuple[Indices, list[Floats]]:
     for draws in halves:
         draws -= draws.mean(axis=0)
     return chosen, [draws.T @ draws[:, chosen] / (len(draws) - 1) for draws in halves]
-
-
-def _derivatives(model: Model, rows: Rows, posterior: Posterior) -> tuple[Floats, Floats]:
-    """Return each row's weighted score and curvature in η, at the centre of the posterior."""
-    likelihood, (beta, intercept) = model.likelihood, posterior.mean
-    sigma = model.sigma or float(np.median(posterior.scalars["sigma"]))
-    shape = likelihood.fixed_shape or np.median(posterior.scalars[str(likelihood.shape_name)])
-    eta, (score, curvature) = rows.x @ beta + intercept + rows.shift, np.empty((2, len(rows.y)))
-    evaluate = likelihood.kernels.evaluate
-    evaluate(rows.y.copy(), rows.w.copy(), eta, sigma, float(shape), score, curvature)
-    return score, curvature
 
 
 def _kurtosis(score: Floats, curvature: Floats, weights: Floats) -> float:

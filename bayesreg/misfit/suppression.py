@@ -20,7 +20,7 @@ FALSE_ALARMS = 1e-4
 
 
 def suppressed_signal(benchmark: Benchmark) -> str:
-    """Return a warning's message if the unpenalised fit predicts clearly better, or else nothing."""
+    """Return a warning's message if the unpenalised fit predicts clearly better, or nothing."""
     if not benchmark.exists:
         return ""
     model, fitted, problem = benchmark.model, benchmark.fitted, benchmark.model.problem

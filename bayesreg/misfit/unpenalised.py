@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from bayesreg.engines import surrogate
 from bayesreg.model import Model
 from bayesreg.posterior import Mode, Posterior
@@ -30,13 +28,7 @@ class Benchmark:
     @cached_property
     def fitted(self) -> Mode:
         """The fit's own point estimate."""
-        estimate, model = self.estimate, self.model
-        if isinstance(estimate, Mode):
-            return estimate
-        scalars, likelihood = estimate.scalars, model.likelihood
-        sigma = model.sigma or np.median(scalars["sigma"])
-        shape = likelihood.fixed_shape or np.median(scalars[str(likelihood.shape_name)])
-        return Mode(*estimate.mean, float(sigma), float(shape))
+        return self.model.centre(self.estimate)
 
     @cached_property
     def unpenalised(self) -> Mode:

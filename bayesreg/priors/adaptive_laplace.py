@@ -22,7 +22,7 @@ class AdaptiveLaplace(Prior):
 
     Each coefficient has a Laplace prior with a rate of its own, drawn from a gamma distribution,
     so large coefficients are shrunk less than by the lasso. The penalty is not convex: the mode
-    that the engines report is the one reached from the lasso.
+    that the engines report is the higher of those reached from the lasso and from no penalty.
 
     Parameters
     ----------

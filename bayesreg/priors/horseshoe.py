@@ -100,7 +100,7 @@ class Horseshoe(Prior):
         width = tau * pm.HalfCauchy(f"{name}_local", np.float64(1.0), shape=size)
         slab = learned.to_pymc(f"{name}_slab") if learned else None
         if precision := self._slab_precision(context):
-            width = width / pm.math.sqrt(1 + (slab**-2 if learned else precision) * width**2)
+            width = width / pm.math.sqrt(1 + (precision if slab is None else slab**-2) * width**2)
         scale = sigma * width * self.column_scales(context)
         # Non-centred, because most coefficients sit in the neck of their funnel.
         return PymcPrior(pm.Normal.dist(0.0, scale), scale, pm.Normal.dist(shape=size), slab)

@@ -104,7 +104,7 @@ def _score(search: Search, held: Rows) -> Floats:
 def _splits(fit: Fit, folds: int) -> Iterator[tuple[Model, Draws, Rows]]:
     """Yield each fold's training model, its posterior, and the rows that were held out."""
     rows = fit.data.rows
-    if fit.data.is_subsampled:
+    if not isinstance(fit.data.source, Rows):
         yield fit.model, fit.draws("Selection"), rows
         return
     for number, share in enumerate(_held_weights(rows, folds, fit)):

@@ -16,6 +16,7 @@ import pandas as pd
 
 import bayesreg as br
 from bayesreg.diagnostics import diagnose
+from bayesreg.plots.style import GUIDE
 from reports import awkward, simulation
 from reports.awkward import DESIGNS, Data
 from reports.estimators import estimator
@@ -114,6 +115,25 @@ def judge(case: Case) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def plot_ratios(page: Page, fits: pd.DataFrame) -> None:
+    """Draw each fit's loss over the best classical one's."""
+    caption = "Each fit's held-out loss over the best classical fit's. The line marks a poor fit."
+    ax = page.figure("ratios", caption, size=(7, 4))
+    rows = (
+        fits["design"].map(list(DESIGNS).index)
+        + np.linspace(-0.3, 0.3, len(fits))[np.random.default_rng(0).permutation(len(fits))]
+    )
+    for warned, label, marker in ((False, "no warning", "."), (True, "ModelWarning", "x")):
+        shown = fits["model warning"].eq(warned)
+        ax.plot(fits["ratio"][shown], rows[shown], marker, markersize=4, alpha=0.6, label=label)
+    ax.axvline(WORST_RATIO, **GUIDE)
+    ax.set(xscale="log", xlabel="Ratio of held-out losses")
+    ax.xaxis.set(major_formatter="{x:g}", minor_formatter="")
+    ax.set_yticks(range(len(DESIGNS)), DESIGNS)
+    ax.invert_yaxis()
+    ax.legend(frameon=False)
+
+
 def run(page: Page) -> None:
     """Cross the designs with every prior, likelihood and method."""
     cases = [Case(*c) for c in itertools.product(DESIGNS, LIKELIHOODS, (False, True), range(SEEDS))]
@@ -126,4 +146,34 @@ def run(page: Page) -> None:
         )
         cases = [Case(*turn, seed=0) for turn in turns]
     fits = pd.concat(page.map(judge, [(case,) for case in cases]), ignore_index=True)
-    fits.to_pickle("/tmp/fits.pkl")
+    page.text(
+        f"There are {len(fits):,} fits to {len(cases)} data sets of {awkward.ROWS} rows. Half of "
+        f"the sets have two columns, and half have {awkward.EXTRA_COLUMNS} more of pure noise. Only "
+        "the mixed units are fitted with `standardize=False`."
+    )
+    page.text(
+        "A sampled fit of two columns is compared with quadrature, in code that shares nothing with "
+        f"the package. Its means may differ by {STANDARD_ERRORS} Monte Carlo errors, plus "
+        f"{ALLOWANCE} posterior standard deviations for the grid. A fit is **poor** if its loss on "
+        f"{awkward.TEST_ROWS:,} new rows is over {WORST_RATIO} times that of the best of "
+        "scikit-learn's unpenalised, cross-validated and robust fits. That is the model's doing if "
+        "the fit matches quadrature, if the prior is flat, or if an independent estimate gives the "
+        "shrunken region more mass than the region about maximum likelihood. Any other poor fit, "
+        "any disagreement with quadrature and any `ConvergenceWarning` count as **missed**. A flat "
+        "prior on separated responses has no posterior, and is **refused**."
+    )
+    counts = pd.crosstab(fits["design"], fits["outcome"]).reindex(
+        list(DESIGNS), columns=OUTCOMES, fill_value=0
+    )
+    totals = counts.sum()
+    for statement, outcomes in (
+        ("The computation misses nothing", ["missed, warned", "missed, silent"]),
+        ("Every poor fit has a ModelWarning", ["poor model, silent"]),
+    ):
+        wrong = totals[outcomes].sum()
+        page.check(statement, wrong == 0, f"{wrong} exceptions in {len(fits):,} fits")
+    page.table("outcomes", "How the fits came out.", counts.rename_axis(columns=None))
+    if len(odd := fits[~fits["outcome"].isin(["right", "refused"])]):
+        listed = odd.set_index(["design", "likelihood", "padded", "seed", "prior", "method"])
+        page.table("poor", "The fits that were not right.", listed[["ratio", "outcome"]], ".2f")
+    plot_ratios(page, fits)

@@ -204,6 +204,20 @@ def test_a_model_warning_comes_first_and_once(misfit, command):
     assert "sound" not in result.output
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_predict_repeats_the_warning_of_a_saved_fit(misfit):
+    run(f"{FIT} --save fit.nc")
+    assert run("predict fit.nc data.csv").stderr == f"Warning: {misfit}\n"
+
+
+@pytest.mark.parametrize("command", [FIT, "check data.csv --target y --prior ridge"])
+def test_doubtful_weights_ask_for_the_option_which_settles_them(command):
+    write(X.assign(y=Y, w=500 + np.arange(80)))
+    assert "--weight-kind relative" in run(f"{command} --weights w", status=2).stderr
+    found = strict_json(run(f"{command} --weights w --weight-kind relative --json").stdout)
+    assert (found["weight_kind"], found["observations"]) == ("relative", 80)
+
+
 def test_the_output_accounts_for_every_row_and_says_how_weights_were_read():
     write(X.assign(y=Y.mask(Y.index < 2), w=np.arange(80) % 4))
     command = f"{FIT} --drop-missing --weights w --weight-kind frequency"

@@ -16,14 +16,14 @@ def context(n=100, p=20, **options):
         (br.Normal(), lambda u: np.exp(-(u**2) / 2)),
         (br.Laplace(), lambda u: np.exp(-u)),
         (br.ElasticNet(l1_ratio=0.3), lambda u: np.exp(-0.3 * u - 0.35 * u**2)),
-        (br.AdaptiveLaplace(), lambda u: (1 + u / 3) ** -4),
+        (br.AdaptiveLaplace(tail=3), lambda u: (1 + u / 3) ** -4),
     ],
 )
 def test_the_default_scale_gives_the_linear_predictor_the_variance_of_the_noise(prior, density):
     moments = [integrate.quad(lambda u, k=k: u**k * density(u), 0, np.inf)[0] for k in (0, 2)]
     even = (20 * moments[1] / moments[0]) ** -0.5
     continuous, link = (prior.default_hyperprior(context(has_noise=b)) for b in (True, False))
-    assert (type(continuous), type(link)) == (br.HalfCauchy, br.HalfNormal)
+    assert (type(continuous), type(link)) == (br.HalfCauchy, br.HalfStudentT)
     assert (continuous.scale, link.scale) == pytest.approx((even, 5 * even), rel=1e-3)
 
 
@@ -48,6 +48,7 @@ def test_the_horseshoe_scale_is_piironen_and_vehtaris(options, n, p, nonzero):
         (br.ElasticNet(l1_ratio=1.5), "between 0 and 1"),
         (br.Horseshoe(slab_scale=0), "slab_scale"),
         (br.Horseshoe(expected_nonzero=3), "below the number of penalised columns"),
+        (br.AdaptiveLaplace(tail=2), "tail must be above 2"),
         ("lassoo", "prior must be one of"),
     ],
 )

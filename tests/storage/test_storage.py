@@ -330,5 +330,7 @@ def test_version_1_files_keep_their_rows_their_priors_and_their_frequencies(name
     assert_allclose(model.predict_interval(rows, kind="mean"), expected[name]["interval"])
     kind, scale = re.fullmatch(r"(\w+)\(scale=(.*)\)", expected[name]["hyperprior"]).groups()
     assert model.result_.hyperpriors["tau"] == (kind, {"scale": pytest.approx(float(scale))})
+    if name == "poisson":
+        assert model.prior.slab_scale == 2.5
     assert (model.weight_kind, model.weight_kind_) == ("frequency", "frequency")
     assert model.loo(refit=False).n_data_points == (60 if name == "weighted" else 40)

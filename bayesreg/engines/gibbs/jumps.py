@@ -183,7 +183,7 @@ class Jumps:
         beta = basin.free.complete(by.draw_theta(rng) * self.column_scales, noise[1:])
         intercept = basin.response_mean - beta @ basin.column_means
         intercept += noise[0] / math.sqrt(basin.weight or math.inf)
-        return position._replace(beta=beta, intercept=intercept)
+        return position._replace(beta=beta, intercept=float(intercept))
 
     def _log_weight(self, position: Position, by: Conditional) -> float:
         """Return the log of the posterior density over the proposal's."""
@@ -192,7 +192,7 @@ class Jumps:
         theta = penalised / self.column_scales
         rest = free.target - free.coupling @ penalised - free.triangle @ beta[~free.penalised]
         level = intercept - basin.response_mean + beta @ basin.column_means
-        rss = basin.squares.rss(theta) + rest @ rest + basin.weight * level**2
+        rss = basin.squares.rss(theta) + float(rest @ rest + basin.weight * level**2)
         height = self._log_likelihood(position, rss) + self._log_prior(position, theta)
         return height - by.log_density(rss, theta)
 

@@ -119,7 +119,7 @@ class Position(NamedTuple):
     @classmethod
     def mean(cls, positions: list[Self]) -> Self:
         """Average each field."""
-        return cls(*(np.mean(part, axis=0) for part in zip(*positions, strict=True)))
+        return cls._make(np.mean(part, axis=0) for part in zip(*positions, strict=True))
 
     def point(self, model: Model) -> Mode:
         """Return the likelihood's parameters, in the user's units."""

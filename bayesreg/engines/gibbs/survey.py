@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Indices
 from bayesreg.engines.gibbs.chain import Chain, Record, Sampler
 from bayesreg.engines.gibbs.jumps import Basin, Jumps
 from bayesreg.engines.gibbs.state import SCALES, Position
@@ -102,7 +102,7 @@ class Survey:
                 if ratio + chain.rng.standard_exponential() > 0:
                     chain.move_to(sampler, there)
 
-    def labels(self, posterior: Posterior) -> Floats:
+    def labels(self, posterior: Posterior) -> Indices:
         """Return the mode that each draw is nearest to."""
         pairs = itertools.combinations(self.scouts, 2)
         markers = np.unique([np.argsort(-a.separation(b))[:MARKERS] for a, b in pairs]).astype(int)

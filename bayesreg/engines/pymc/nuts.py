@@ -53,7 +53,7 @@ def sample(model: Model, settings: Settings) -> Posterior:
     """
     with serial_blas, Progress("Sampling with NUTS") as progress:
         rng, modes = np.random.default_rng(settings.seed), _survey(model, settings)
-        target = Target.of(model, modes and modes.typical)
+        target = Target.of(model, modes.typical if modes else None)
         affordable = int(MAX_STORED / (settings.chains * len(target.centre)))
         cap = settings.max_iter or min(MAX_DRAWS, max(FIRST_DRAWS, affordable))
         draws = settings.draws or min(FIRST_DRAWS, cap)

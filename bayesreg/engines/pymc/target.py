@@ -104,7 +104,9 @@ def _pilot(model: Model) -> tuple[Model, float]:
 
 def _reach(written: Written, start: dict[Tensor, Floats], mode: Typical) -> dict[Tensor, Floats]:
     """Solve for the unconstrained values at which the scalars and any local scales are a mode's."""
-    wanted = [(tensor, mode.scalars[name]) for name, tensor in written.scalars.items()]
+    wanted: list[tuple[Tensor, Any]] = [
+        (tensor, mode.scalars[name]) for name, tensor in written.scalars.items()
+    ]
     if any(value.ndim for value in start):
         wanted.append((written.scale, mode.widths))
     if not wanted:

@@ -6,7 +6,7 @@ and approximate. They only suggest where else to start, and short chains then we
 
 from bayesreg.engines import surrogate
 from bayesreg.engines.starts.profile import along_profile
-from bayesreg.engines.starts.robust import robust_fits
+from bayesreg.engines.starts.robust import robust_fit
 from bayesreg.engines.starts.start import Start, Typical
 from bayesreg.engines.starts.subsets import from_subsets
 from bayesreg.model import Model
@@ -26,9 +26,9 @@ def find_starts(model: Model) -> list[Start]:
         return []
     pilots = [_pilot(model)]
     starts = []
-    if not model.likelihood.convex and (robust := robust_fits(model, pilots[0])):
-        starts += [Start.matching(model, fit) for fit in robust]
-        pilots += robust
+    if not model.likelihood.convex and (robust := robust_fit(model, pilots[0])):
+        starts.append(Start.matching(model, robust))
+        pilots.append(robust)
     for pilot in pilots if _prior_can_split(model) else []:
         quadratic = surrogate.linearise(model, pilot)
         starts += along_profile(model, quadratic, pilot)

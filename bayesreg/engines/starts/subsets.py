@@ -106,18 +106,21 @@ class _Search:
             residual -= direction * (direction @ residual)
             left -= (direction @ x) ** 2
             order.append(j)
-            scores.append(self._evidence(len(order), self.squares.rest + residual @ residual))
+            scores.append(
+                self._evidence(len(order), self.squares.rest + float(residual @ residual))
+            )
         return np.array(order[: np.argmax(scores)], dtype=np.intp)
 
     def backward(self, subset: Indices) -> Indices:
         """Remove the least useful column until none is left, and return the best subset met."""
         x, target = self.squares.root, self.squares.target
         basis, triangle, order = linalg.qr(x[:, subset], mode="economic", pivoting=True)
-        size = min(np.count_nonzero(np.abs(np.diag(triangle)) > DEPENDENT), int(self.dof) - 1)
+        size = min(int(np.sum(np.abs(np.diag(triangle)) > DEPENDENT)), int(self.dof) - 1)
         subset, explained = subset[order[:size]], target @ basis[:, :size]
         inverse = linalg.solve_triangular(triangle[:size, :size], np.eye(size))
         rss = self.squares.rest + np.sum((target - basis[:, :size] @ explained) ** 2)
-        removed, scores = [], [self._evidence(size, rss)]
+        removed: list[int] = []
+        scores = [self._evidence(size, rss)]
         # Projecting the inverse triangle keeps the digits that downdating a covariance would lose.
         for _ in range(size):
             variances = np.einsum("ij,ij->i", inverse, inverse)

@@ -18,7 +18,10 @@ from bayesreg.engines.gibbs import coordinates, quadratic, response
 from bayesreg.engines.gibbs.augmented import AugmentedSampler
 from bayesreg.engines.gibbs.chain import Plan, Record
 from bayesreg.engines.gibbs.exchange import learn_chances
+from bayesreg.engines.gibbs.jumps import Jumps
 from bayesreg.engines.gibbs.schedule import make_sampler
+from bayesreg.engines.gibbs.state import Position
+from bayesreg.engines.gibbs.survey import Survey
 from bayesreg.likelihoods import as_likelihood
 from bayesreg.model import Specification
 
@@ -43,7 +46,9 @@ PRIORS = {
     "horseshoe": br.Horseshoe(tau=TAU, slab_scale=np.inf),
     "horseshoe_tau": br.Horseshoe(tau=0.5, slab_scale=np.inf),
     "slab": br.Horseshoe(tau=TAU, slab_scale=1.5),
+    "laplace_t": br.Laplace(tau=br.HalfStudentT(4, 0.4)),
 }
+LEARNED_SLAB = {"learned": br.Horseshoe(tau=TAU), "learned_tau": br.Horseshoe(tau=0.5)}
 
 
 @dataclass(frozen=True)
@@ -69,10 +74,13 @@ def z_scores(case, replicates=2500, corrupt=None):
     replicates *= 16 if case.design == "faint" else effort
     x = _design(rng, case.design)
     likelihood = as_likelihood(case.likelihood)
-    specification = Specification(PRIORS[case.prior], likelihood, None, False, False)
+    specification = Specification(
+        (PRIORS | LEARNED_SLAB)[case.prior], likelihood, None, False, False
+    )
     matrix = sparse.csc_array(x) if case.design == "sparse" else x
     model = specification.bind(read_dataset(matrix, np.arange(len(x)) % 2.0))
-    chain = (AugmentedSampler if case.step == "borrow" else make_sampler)(model).chain(rng)
+    sampler = (AugmentedSampler if case.step == "borrow" else make_sampler)(model)
+    chain = sampler.chain(rng)
     _isolate(chain, case.step)
     if likelihood.quadratic:
         chain.priors = chain.priors._replace(noise_floor=NOISE_FLOOR)
@@ -82,20 +90,39 @@ def z_scores(case, replicates=2500, corrupt=None):
 
     before = _simulate(rng, model, replicates)
     theta, _, logs = before
-    y = likelihood.draw(rng, theta @ x.T, np.exp(logs[:, :1]), np.exp(logs[:, 2:]))
+    y = likelihood.draw(rng, theta @ x.T, np.exp(logs[:, :1]), np.exp(logs[:, 2:3]))
     after = [part.copy() for part in before]
     state, cycles = chain.state, 3 * effort * (chain.plan.joint + chain.plan.sweeps)
-    record = Record(np.empty((1, x.shape[1])), np.empty((1, 3)), cycles)
+    record = Record(np.empty((1, x.shape[1])), np.empty((1, 4)), cycles)
+    modes = _pretend_modes(rng, model, sampler) if case.step == "jump" else None
     for r in range(replicates):
         state.theta[:], state.v[:], state.logs[:] = (part[r] for part in before)
+        if chain.priors.learns_slab:
+            chain.priors.slab[0] = np.exp(-2 * state.logs[3])
         _observe(chain, likelihood, x, y[r])
-        chain.advance(cycles, record)
+        if modes:
+            model.problem.rows.y[:] = modes.jumps.values = y[r]
+            modes.advance(sampler, chain, 2, Record(*np.empty((2, 2, 8)), 1), 0, False)
+        else:
+            chain.advance(cycles, record)
         after[0][r], after[1][r], after[2][r] = state.theta, state.v, state.logs
 
     change = _statistics(model, x, y, *after) - _statistics(model, x, y, *before)
     change = change[:, np.abs(change).max(axis=0) > 1e-9]
     moved = np.mean(np.abs(change).max(axis=1) > 1e-9)
     return change.mean(axis=0) / stats.sem(change), moved
+
+
+def _pretend_modes(rng, model, sampler):
+    """Call a narrow and a wide part of the prior modes. A jump is exact whatever they are."""
+    theta, v, logs = _simulate(rng, model, 200)
+    jumps, order = Jumps(model, sampler.priors), np.argsort(np.log(v).sum(axis=1))
+    jumps.counts = np.ones(len(model.problem.rows.y))
+    parts = [
+        [Position(0 * theta[r], 0.0, v[r], logs[r]) for r in rows]
+        for rows in (order[:150], order[90:])
+    ]
+    return Survey(jumps, [], [jumps.basin(draws) for draws in parts], np.ones(2))
 
 
 def _design(rng, design):
@@ -147,7 +174,7 @@ def _observe(chain, likelihood, x, y):
     chain.data = data = data._replace(values=y, counts=data.weights)
     data.y[:], point = y, data.current
     point.eta[:] = x @ state.theta
-    sigma, _, shape = np.exp(state.logs)
+    sigma, _, shape, _ = np.exp(state.logs)
     point.value[0] = likelihood.kernels.evaluate(
         y, data.weights, point.eta, sigma, shape, point.score, point.curvature
     )
@@ -166,6 +193,8 @@ def _simulate(rng, model, count):
             tau = scale * np.abs(rng.normal(size=count))
         case br.HalfCauchy(scale):
             tau = scale * np.abs(rng.standard_cauchy(count))
+        case br.HalfStudentT(df, scale):
+            tau = scale * np.abs(rng.standard_t(df, count))
         case br.GammaPrecision(shape, rate):
             tau = rng.gamma(shape, 1 / rate, count) ** -0.5
         case _:
@@ -175,12 +204,15 @@ def _simulate(rng, model, count):
         shape = stats.gamma(2, scale=10).ppf(rng.uniform(stats.gamma.cdf(0.1, 2), 1, count))
     elif likelihood.shape_name == "phi":
         shape = rng.normal(size=count) ** -2
-    v = _variances(rng, prior, tau[:, None], size)
+    slab = np.ones(count)
+    if prior in LEARNED_SLAB.values():
+        slab = 2.5 / np.sqrt(model.context.variances.min()) * np.abs(rng.standard_t(4, count))
+    v = _variances(rng, prior, tau[:, None], slab[:, None], size)
     theta = sigma[:, None] * np.sqrt(v) * rng.normal(size=size)
-    return theta, v, np.log(np.column_stack([sigma, tau, shape]))
+    return theta, v, np.log(np.column_stack([sigma, tau, shape, slab]))
 
 
-def _variances(rng, prior, tau, size):
+def _variances(rng, prior, tau, slab, size):
     match prior.name:
         case "ridge":
             return tau**2 * np.ones(size)
@@ -189,7 +221,9 @@ def _variances(rng, prior, tau, size):
         case "adaptive_lasso":
             return rng.exponential(2, size) / rng.gamma(3, 1 / (3 * tau), size) ** 2
         case "horseshoe":
-            return 1 / ((tau * rng.standard_cauchy(size)) ** -2 + prior.slab_scale**-2.0)
+            return 1 / (
+                (tau * rng.standard_cauchy(size)) ** -2 + (prior.slab_scale or slab) ** -2.0
+            )
     # The elastic net is a Laplace mixture, tilted by a normal density.
     precision = (1 - prior.l1_ratio) * (tau**-2 if prior.lam is None else prior.lam / 2)
     v = np.full(size, np.nan)
@@ -202,7 +236,7 @@ def _variances(rng, prior, tau, size):
 
 def _statistics(model, x, y, theta, v, logs):
     """Return light-tailed statistics that are unchanged when y, θ and σ are rescaled together."""
-    sigma, tau, shape = np.exp(logs.T[..., None])
+    sigma, tau, shape, slab = np.exp(logs.T[..., None])
     eta, u = theta @ x.T, theta / sigma
     if model.likelihood.has_noise:
         fit = np.arcsinh((y - eta) / sigma)
@@ -213,5 +247,5 @@ def _statistics(model, x, y, theta, v, logs):
     local = np.log(v / tau**2)
     pooled = [fit**2, fit * np.tanh(eta / sigma), size, u**2 / v, local, local**2, np.log(v)]
     pooled += [np.log(np.abs(u)), v * (x**2).sum(axis=0) > 3, np.log(shape), np.log(tau)]
-    pooled += [np.log(tau) ** 2]
+    pooled += [np.log(tau) ** 2, np.log(slab), np.log(slab) ** 2]
     return np.column_stack([*(part.mean(axis=1) for part in pooled), np.log(v[:, [0, -1]])])

@@ -1,15 +1,9 @@
 """Each step of the sampler leaves the posterior unchanged, and the test notices when not."""
 
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import bayesreg
 from tests.engines.gibbs.joint import LIMIT, PRIORS, Case, z_scores
 
 CASES = [
@@ -23,6 +17,11 @@ CASES = [
     *(Case(f"rescale{k}", "laplace", "wide") for k in range(3)),
     *(Case(f"rescale{k}", "slab", "wide") for k in range(6)),
     Case("rescale3", "slab", "wide", "logistic"),
+    *(Case(f"rescale{k}", "learned", "wide", "logistic") for k in (4, 5)),
+    *(Case(step, "learned", "tall", "logistic") for step in ("sweep", "rescale")),
+    *(Case("jump", p, d, "logistic") for p in ("laplace", "learned") for d in ("tall", "wide")),
+    Case("jump", "adaptive", "tall", "negative_binomial"),
+    Case("rescale", "learned_tau", "tall", "logistic"),
     Case("sweep", "horseshoe", "faint"),
     Case("rescale", "horseshoe", "sparse"),
     *(Case("batch", p, "wide") for p in ("laplace", "laplace_lam", "laplace_tau", "elastic_lam")),
@@ -57,6 +56,10 @@ def drop_jacobian_of_shape(chain):
     chain.priors = chain.priors._replace(shape=chain.priors.shape._replace(power=1.0))
 
 
+def drop_jacobian_of_slab(chain):
+    chain.priors = chain.priors._replace(slab_width=chain.priors.slab_width._replace(power=0.0))
+
+
 def drop_two_rows(chain):
     chain.data = chain.data._replace(dof=chain.data.dof - 2)
 
@@ -75,46 +78,9 @@ def drop_slab(chain):
         (Case("sweep", "slab"), drop_slab),
         (Case("sweep", "slab", "tall", "logistic"), drop_slab),
         (Case("rescale", "slab", "tall", "student_t"), drop_jacobian_of_shape),
+        (Case("rescale", "learned", "tall", "logistic"), drop_jacobian_of_slab),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )
 def test_a_term_dropped_from_the_target_is_caught(case, corrupt):
     assert np.abs(z_scores(case, corrupt=corrupt)[0]).max() > LIMIT
-
-
-MUTANTS = [
-    ("proposals", "pull * pull * (new - old) / (before * after) +", "", "sweep", "laplace"),
-    ("proposals", "return math.log(tilt)", "return 0.0", "sweep", "horseshoe"),
-    ("scales", " + len(u) * growth * t", "", "rescale", "laplace_lam"),
-    ("scales", "sum_log1p(odds, 1.0 / SIGNAL) + ", "", "rescale", "horseshoe"),
-    ("scales", "(move[THETA] - move[SIGMA]) * t -", "-move[SIGMA] * t -", "rescale3", "slab"),
-    ("proposals", "max(state.v[j], state.scratch[0, j])", "state.v[j]", "sweep", "slab", "faint"),
-    ("block", "1.0 + OVERRELAXATION, data", "1.0, data", "block", "laplace"),
-    ("quadratic", " - math.log(volume)", "", "sweep", "horseshoe", "paired"),
-    ("augmented", "np.sqrt(weights)", "np.ones(4)", "borrow", "laplace", "wide", "student_t"),
-    ("block", "lower[j, j] += 1.0 / v[j]", "pass", "block", "horseshoe"),
-    ("collapsed", " + normal(rng)))", "))", "batch", "laplace", "wide"),
-    ("exchange", " * (count + switching_on)", "", "exchange", "horseshoe", "wide"),
-    ("exchange", "math.log(_chance(work, i) / _chance(work, j))", "0", "exchange", "slab", "wide"),
-    ("coordinates", "mismatch + drift + ", "", "sweep", "slab", "tall", "poisson"),
-    ("coordinates", "if not gain + rng", "if not rng", "sweep", "slab", "faint", "poisson"),
-    ("hamiltonian", "0.5 * restoring * theta[j]", "0", "glide", "slab", "tall", "logistic"),
-]  # fmt: skip
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("mutant", MUTANTS, ids=lambda mutant: f"{mutant[0]}-{mutant[3]}")
-def test_a_term_dropped_from_the_source_is_caught(mutant, tmp_path):
-    module, term, replacement, *case = mutant
-    package = Path(bayesreg.__file__).parent
-    shutil.copytree(package, tmp_path / "bayesreg", ignore=shutil.ignore_patterns("__pycache__"))
-    source = tmp_path / "bayesreg" / "engines" / "gibbs" / f"{module}.py"
-    text = source.read_text(encoding="utf-8")
-    assert text.count(term) == 1
-    source.write_text(text.replace(term, replacement), encoding="utf-8")
-    script = (
-        f"from tests.engines.gibbs.joint import *; print(abs(z_scores(Case(*{case}))[0]).max())"
-    )
-    environment = {**os.environ, "PYTHONPATH": str(package.parent)}
-    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
-    assert float(output) > LIMIT

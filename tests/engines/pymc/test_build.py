@@ -41,13 +41,11 @@ def test_log_density_is_that_of_the_hand_written_model(plain, likelihood):
     point = random_point(theirs)
     [beta] = theirs.replace_rvs_by_values([theirs["beta"]])
     expected, beta = evaluate(theirs, point, theirs.logp(), beta)
-    if "z" in point:
-        expected = expected - np.log(beta / point["z"]).sum()
 
     prior = PRIORS[plain.__name__.removeprefix("models.")]()
     ours = build_model(Specification(prior, LIKELIHOODS[likelihood]()).bind(read_dataset(x, y)))
     point |= {"theta": beta, "alpha": point["intercept"]}
-    point["theta_local_log__"] = point.get("local_log__")
+    point |= {f"theta_{name}": point.get(name) for name in ("z", "local_log__", "slab_log__")}
     assert evaluate(ours, point, ours.logp())[0] == pytest.approx(expected, rel=1e-7)
 
 

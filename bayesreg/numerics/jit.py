@@ -1,6 +1,5 @@
 """The Numba settings of the package."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, cast
@@ -9,7 +8,16 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
+
+from bayesreg.numerics.cache import cached
+
+if numba.config.DISABLE_JIT:
+    raise ValueError(
+        "NUMBA_DISABLE_JIT is set, but parts of bayesreg exist only as compiled code. Unset the "
+        "variable, or set it to 0, and start Python again."
+    )
 
 type Address = Any
 """A pointer made by `address`."""
@@ -24,14 +32,7 @@ _KERNEL: dict[str, Any] = {"error_model": "numpy", "fastmath": _REORDER, "_nrt":
 
 
 def _jit[F: Callable[..., Any]](function: F, **options: Any) -> F:
-    return _cached(numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_KERNEL | options))
-
-
-def _cached(compilable: Any) -> Any:
-    # Numba raises when no cache folder is writable. A read-only install then compiles afresh.
-    with contextlib.suppress(RuntimeError):
-        compilable.enable_caching()
-    return compilable
+    return cached(numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_KERNEL | options))
 
 
 def compiled[F: Callable[..., Any]](function: F) -> F:
@@ -75,10 +76,10 @@ def pointer(function: Callable[..., Any], signature: Any) -> Any:
     The caller's type then depends on the signature alone. So one cached sampler serves every
     prior and likelihood, including those that users write.
     """
-    try:
-        return numba.cfunc(signature, cache=True, **_KERNEL)(function)
-    except RuntimeError:
-        return numba.cfunc(signature, **_KERNEL)(function)
+    # `numba.cfunc` compiles at once, which leaves no chance to give it our cache.
+    callback = cached(CFunc(function, (signature.args, signature.return_type), {}, dict(_KERNEL)))
+    callback.compile()
+    return callback
 
 
 @intrinsic

@@ -1,8 +1,9 @@
-"""Rebuild the studies from fixed seeds. The exit code is 1 if any claim fails."""
+"""Rebuild the studies from fixed seeds. The exit code is 1 if a verdict has changed."""
 
 import argparse
 import importlib
 import json
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -37,6 +38,27 @@ def run_study(name: str, quick: bool = False) -> Page:
     return page
 
 
+def committed_failures(name: str) -> list[str]:
+    """Return the checks that fail in a study's committed results. A new study has none.
+
+    They come from Git, because a run overwrites the files, and a second would then always agree.
+    """
+    command = ["git", "show", f"HEAD:./results/{name}.json"]
+    shown = subprocess.run(command, cwd=HERE, capture_output=True, check=False)
+    checks = [] if shown.returncode else json.loads(shown.stdout)["checks"]
+    return [check["statement"] for check in checks if not check["passed"]]
+
+
+def differences(page: Page) -> list[str]:
+    """Say where a study departs from its committed verdict. A quick form must pass every check."""
+    expected = [] if page.quick else committed_failures(page.name)
+    failed = {check.statement: check.measured for check in page.failures}
+    return [
+        *(f"FAILED: {check}: {failed[check]}" for check in failed if check not in expected),
+        *(f"NO LONGER FAILS: {check}" for check in expected if check not in failed),
+    ]
+
+
 def write_index(folder: Path) -> None:
     """List every study that has results in the folder, whichever run wrote them."""
     rows = []
@@ -44,13 +66,18 @@ def write_index(folder: Path) -> None:
         if (path := folder / "results" / f"{name}.json").exists():
             found = json.loads(path.read_text(encoding="utf-8"))
             verdict = found["verdict"] + " (quick form)" * found["quick"]
-            rows.append([f"[{found['title']}](results/{name}.md)", found["claim"], verdict])
+            for check in found["checks"]:
+                if not check["passed"]:
+                    verdict += f". “{check['statement']}” measured {check['measured']}"
+            rows.append([f"[{found['title']}](results/{name}.md)", verdict, found["claim"]])
     blocks = [
         "# Studies",
         "Each study is a script in `studies/` that states a claim and computes a verdict.\n"
         "`make reports` rebuilds them all from fixed seeds. `python -m reports.reproduce NAME`\n"
         "rebuilds one, and `--quick` runs the small forms that the tests check.",
-        markdown_table(["Study", "Claim", "Verdict"], rows),
+        "The command fails if the checks that fail are not those that fail in the last commit.\n"
+        "To accept a new verdict, commit the results.",
+        markdown_table(["Study", "Verdict", "Claim"], rows),
     ]
     (folder / "README.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
 
@@ -65,7 +92,7 @@ def main(arguments: list[str] | None = None) -> int:
     if unknown := [name for name in options.names if name not in STUDIES]:
         parser.error(f"there is no study {unknown[0]!r}. Choose from {', '.join(STUDIES)}.")
     folder = options.out or (HERE.parent / "build" / "reports" if options.quick else HERE)
-    names, failed = options.names or STUDIES, False
+    names, changed = options.names or STUDIES, False
     for number, name in enumerate(names, start=1):
         print(f"[{number}/{len(names)}] {name}", flush=True)
         start = time.monotonic()
@@ -73,11 +100,12 @@ def main(arguments: list[str] | None = None) -> int:
         page.write(folder / "results")
         write_index(folder)
         print(f"  The claim {page.verdict.replace('**', '')} ({time.monotonic() - start:.0f} s).")
-        for check in page.failures:
-            print(f"  FAILED: {check.statement}: {check.measured}")
-        failed |= bool(page.failures)
+        for difference in differences(page):
+            print(f"  {difference}")
+            changed = True
+    print("A verdict has changed." if changed else "No verdict has changed.")
     print(f"The index is {folder / 'README.md'}")
-    return int(failed)
+    return int(changed)
 
 
 if __name__ == "__main__":

@@ -42,25 +42,32 @@ def starved(name: str, X: pd.DataFrame, y: pd.Series, rows: int, fits: int) -> T
     return Task(name, X, y, [block == k for k in range(fits)])
 
 
+def hitters() -> Task:
+    """Return the task of the log salaries."""
+    X, y = datasets.hitters()
+    return cross_validated("Hitters", X, np.log(y))
+
+
 def tasks(quick: bool) -> Iterator[Task]:
     """Yield the data sets. Salaries and prices are on the log scale."""
     yield cross_validated("diabetes", *datasets.diabetes())
     yield starved("diabetes with products", *datasets.diabetes_wide(None), 50, 4 if quick else 8)
     if not quick:
         yield cross_validated("prostate", *datasets.prostate()[:2])
-        X, y = datasets.hitters()
-        yield cross_validated("Hitters", X, np.log(y))
+        yield hitters()
         X, y = datasets.ames()
         # Coded beforehand, because 200 rows miss some of the levels.
         yield starved("Ames", pd.get_dummies(X, dtype=float), np.log(y), 200, 4)
 
 
-def held_out(task: Task, prior: str, quick: bool) -> dict[str, object]:
+def held_out(
+    task: Task, prior: str, quick: bool, likelihood: str = "gaussian"
+) -> dict[str, object]:
     """Return the coverage and the mean width of the intervals."""
     options = SHORT_RUN if quick or task.X.shape[1] > 100 else {"n_jobs": 1}
     inside, widths = [], []
     for seed, rows in enumerate(task.training):
-        model = br.BayesianRegressor(prior, random_state=seed, **options)
+        model = br.BayesianRegressor(prior, likelihood=likelihood, random_state=seed, **options)
         low, high = model.fit(task.X[rows], task.y[rows]).predict_interval(task.X[~rows], TARGET).T
         inside += list(task.y[~rows].between(low, high))
         widths += list((high - low) / task.y.std())
@@ -74,12 +81,32 @@ def held_out(task: Task, prior: str, quick: bool) -> dict[str, object]:
 
 def hitters_residuals() -> str:
     """Say how far from normal the residuals are, with no prior involved."""
-    X, y = datasets.hitters()
-    residual = np.log(y) - br.BayesianRegressor("flat", method="map").fit(X, np.log(y)).predict(X)
+    _, X, y, _ = hitters()
+    residual = y - br.BayesianRegressor("flat", method="map").fit(X, y).predict(X)
     share = np.mean(np.abs(residual) < stats.norm.ppf((1 + TARGET) / 2) * residual.std())
     return (
         f"The Hitters residuals are not normal: {share:.1%} of the least-squares residuals lie "
         f"where a normal of their variance would put {TARGET:.0%}."
+    )
+
+
+def hitters_under_student_t(page: Page, gaussian: pd.DataFrame) -> None:
+    """See whether heavy tails account for the excess coverage. The verdict does not use this."""
+    task = hitters()
+    student = pd.DataFrame(page.map(held_out, [(task, p, False, "student_t") for p in PRIORS]))
+    found = {"gaussian": gaussian.loc[student["data"][0]], "student_t": student.set_index("prior")}
+    coverage = pd.DataFrame({name: table["coverage"] for name, table in found.items()}).T
+    excess = (coverage - TARGET).mean(axis=1)
+    explains = excess["student_t"] < excess["gaussian"] / 2
+    error = np.sqrt(TARGET * (1 - TARGET) / len(task.y))
+    page.table(
+        "hitters",
+        f"{hitters_residuals()} A Student-t likelihood {'removes' if explains else 'leaves'} most "
+        f"of the excess: over the priors, coverage averages {TARGET + excess['student_t']:.1%} "
+        f"with it and {TARGET + excess['gaussian']:.1%} without. On {len(task.y)} rows, each "
+        f"figure has a standard error of about {error:.1%}.",
+        coverage.rename_axis("likelihood"),
+        ".3f",
     )
 
 
@@ -101,11 +128,9 @@ def run(page: Page) -> None:
         "The tall data sets are cross-validated in five folds. The wide ones are fitted on several "
         "disjoint samples, and each fit predicts all the other rows. Sizes are those of a fit. "
         "To save time, the Ames fits stop at 800 draws and do not wait for convergence. "
-        "The likelihood is Gaussian throughout, so residuals of another shape move every prior's "
-        "coverage together. The flat prior's intervals are the classical ones, for comparison."
+        "The verdict is for the Gaussian likelihood, so residuals of another shape move every "
+        "prior's coverage together. The flat prior's intervals are the classical ones."
     )
-    if not page.quick:
-        page.text(hitters_residuals())
     coverage, width = (table[name].unstack(sort=False) for name in table)
     ax = page.figure("held-out", "The band is the tolerance of the verdict.", size=(8, 4))
     rows = np.arange(len(coverage))
@@ -118,3 +143,5 @@ def run(page: Page) -> None:
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     page.table("coverage", "The share of held-out responses covered.", coverage, ".3f")
     page.table("width", "The mean width, in standard deviations of y.", width, ".2f")
+    if not page.quick:
+        hitters_under_student_t(page, table)

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 from bayesreg.likelihoods import LIKELIHOODS
 from bayesreg.priors import PRIORS
 from reports import reproduce
-from reports.page import Page
+from reports.page import Check, Page
 from reports.studies import calibration, coverage, prostate
 
 SCRIPT = Path(reproduce.__file__)
@@ -47,6 +48,47 @@ def test_a_wrong_penalty_fails_the_verdict_and_the_command(monkeypatch, tmp_path
     numbers = json.loads((tmp_path / "results" / "prostate.json").read_text(encoding="utf-8"))
     assert [check["passed"] for check in numbers["checks"]] == [True, True, True, False, True]
     assert numbers["versions"]["numpy"] == np.__version__
+
+
+@pytest.mark.parametrize(
+    ("committed", "found", "status"),
+    [
+        ([True, False], [True, False], 0),
+        ([True, False], [False, True], 1),
+        ([True, False], [True, True], 1),
+        ([True, True], [True, False], 1),
+        (None, [True, True], 0),
+        (None, [True, False], 1),
+    ],
+)
+def test_the_command_fails_when_a_verdict_is_not_the_committed_one(
+    monkeypatch, tmp_path, committed, found, status
+):
+    def page(verdicts):
+        checks = [Check(f"Part {k}", "0.5", passed) for k, passed in enumerate(verdicts)]
+        return Page("coverage", "Title", "Claim.", quick=False, checks=checks)
+
+    # A Git hook's variables would point these commands at the real repository.
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    if committed:
+        page(committed).write(tmp_path / "results")
+    git = [
+        "git",
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.com",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    for command in ("init", "add .", "commit --allow-empty --no-verify -m Results"):
+        subprocess.run([*git, *command.split()], cwd=tmp_path, capture_output=True, check=True)
+    monkeypatch.setattr(reproduce, "HERE", tmp_path)
+    monkeypatch.setattr(reproduce, "run_study", lambda *_: page(found))
+    assert [reproduce.main(["coverage"]) for _ in range(2)] == [status, status]
+    index = (tmp_path / "README.md").read_text(encoding="utf-8")
+    assert [f"“Part {k}” measured 0.5" not in index for k in range(2)] == found
 
 
 def test_a_nan_fails_a_check():

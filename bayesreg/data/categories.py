@@ -149,7 +149,10 @@ class Survey:
         if dates := self._dominant(_DATE):
             return "date", f"holds dates or times as text, such as {listing(dates[:3])}"
         many = len(levels) > _FEW_LEVELS
-        if numbers := self._dominant(_MEASUREMENT if many else _NUMBER):
+        numbers = self._dominant(_MEASUREMENT if many else _NUMBER)
+        # Measurements share a few units. The letters of IDs such as 1231-FGBF keep changing.
+        endings = {"".join(filter(str.isalpha, level)) for level in numbers}
+        if numbers and len(endings) <= max(_FEW_LEVELS / 2, len(numbers) / 4):
             strays = [level for level in levels if not _is_plain_number(level)]
             because = f", because of {listing(strays, 3)}" if strays else ""
             return "number", f"looks numeric ({listing(numbers[:3])}) but is text{because}"

@@ -45,7 +45,8 @@ def as_table(X: Any, wanted: Collection[str] | None = None) -> Table:
     if is_dask(X):
         raise TypeError("Only fitting and prediction take Dask data. Pass a sample, in memory.")
     if is_frame(X):
-        return X
+        has_views = any(map(_is_string_view, X.dtypes.tolist()))
+        return X.apply(_without_views) if has_views else X
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
         return _to_pandas(frame, wanted)
@@ -63,6 +64,12 @@ def as_array(values: Any, subject: str) -> np.ndarray:
     """Return the values as an array, in which masked entries are NaN."""
     if np.ma.is_masked(values):
         return values.astype(object).filled(np.nan)
+    if dependencies.is_polars_series(values):
+        values = _without_int128(nw.from_native(values.to_frame())).to_native().to_series()
+    elif dependencies.is_polars_dataframe(values):
+        values = _without_int128(nw.from_native(values)).to_native()
+    elif dependencies.is_pandas_series(values):
+        values = _without_views(values)
     try:
         return np.asarray(values)
     except ValueError as error:
@@ -174,8 +181,30 @@ def _to_pandas(frame: Any, wanted: Collection[str] | None) -> Table:
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
     if wanted is not None and set(wanted) < set(frame.columns):
         frame = frame[:, list(wanted)]
+    frame = _without_int128(frame)
     schema = frame.schema
     if all(dtype.is_float() or dtype.is_integer() for dtype in schema.values()):
         return pd.DataFrame(frame.to_numpy(), columns=schema.names(), copy=False)
     # Beside a missing value, integers become floats and booleans become objects. Both are handled.
     return frame.to_pandas()
+
+
+def _without_int128(frame: Any) -> Any:
+    """Turn 128-bit integers, which neither NumPy nor Arrow has, into floats."""
+    wide = [name for name, dtype in frame.schema.items() if dtype in (nw.Int128, nw.UInt128)]
+    return frame.with_columns(frame[name].cast(nw.Float64) for name in wide) if wide else frame
+
+
+def _is_string_view(dtype: Any) -> bool:
+    return str(getattr(dtype, "pyarrow_dtype", "")) == "string_view"
+
+
+def _without_views(column: Any) -> Any:
+    """Turn a pandas column of Arrow string views, which pandas cannot compute with, into text."""
+    if not _is_string_view(column.dtype):
+        return column
+    import pandas as pd
+    import pyarrow as pa
+
+    text = pa.array(column.array).cast(pa.large_string())
+    return pd.Series(pd.arrays.ArrowExtensionArray(text), column.index, name=column.name)

@@ -3,12 +3,14 @@ import json
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, Ridge
 
 import bayesreg as br
+from bayesreg.data.intake import read_dataset
 from bayesreg.data.tables import Encoder
 from reports.datasets import ames, hitters
 
@@ -218,3 +220,21 @@ def test_a_subset_takes_the_whole_table_or_its_own_columns():
     assert_array_equal(part.transform(x), x[:, [2, 10]])
     assert_array_equal(part.transform(x[:, [2, 10]]), x[:, [2, 10]])
     assert_array_equal(part.transform(sparse.coo_matrix(x)).toarray(), x[:, [2, 10]])
+
+
+@pytest.mark.parametrize("columns", [["wide"], ["wide", "label"]])
+def test_polars_128_bit_integers_are_numbers(columns):
+    wide = pl.Series([1, 2, 2**70, 5], dtype=pl.Int128)
+    frame = pl.DataFrame({"wide": wide, "label": list("abab")})[columns]
+    rows = read_dataset(frame, wide, wide.to_frame()).rows
+    for found in (rows.x[:, 0], rows.y, rows.weights):
+        assert found.tolist() == [1, 2, 2.0**70, 5]
+
+
+def test_arrow_string_views_are_labels():
+    table = pa.table({"x": [1.0, 2, 3, 4], "label": pa.array(list("abab"), pa.string_view())})
+    frame = table.to_pandas(types_mapper=pd.ArrowDtype)
+    for X in (table, frame):
+        data = read_dataset(X, frame["label"], labels=True)
+        assert data.rows.x.tolist() == [[1, 0], [2, 1], [3, 0], [4, 1]]
+        assert data.classes == ("a", "b")

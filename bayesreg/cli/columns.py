@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,25 +12,33 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesreg.arrays import Floats
+from bayesreg.arrays import Floats, Indices
 from bayesreg.cli.options import FileOptions
-from bayesreg.cli.sheet import TEXT, Sheet, folded
+from bayesreg.cli.sheet import RECALCULATE, TEXT, UNCALCULATED, Sheet, folded, quoted
 from bayesreg.data.categories import Survey
 from bayesreg.errors import listing
 
 type Column = pa.ChunkedArray
 
 _NUMBER = r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)"
+_MARKS = [
+    (",", "."),
+    (None, ","),
+    (".", ","),
+    *((mark, point) for mark in " '’_" for point in ".,"),
+]
+"""The marks between thousands and the decimal marks that a message may offer, likeliest first."""
 _TRUTH = pa.array(["false", "true"], TEXT)
 
 
 @dataclass(frozen=True)
 class Notation:
-    """How a file writes numbers and missing values."""
+    """How a file writes numbers and missing values, and how many rows of footer it has."""
 
     missing: pa.Array
     decimal: str = "."
     thousands: str | None = None
+    footer: int = 0
 
     @classmethod
     def of(cls, sheet: Sheet, names: Sequence[str], options: FileOptions) -> Self:
@@ -38,7 +46,8 @@ class Notation:
         decimal = options.decimal
         if decimal is None and sheet.separator not in (None, ",") and names:
             decimal = _evident_decimal(sheet.cells.select(names)[:10_000], sheet.separator)
-        return cls(pa.array(options.missing, TEXT), decimal or ".", options.thousands)
+        missing = pa.array(options.missing, TEXT)
+        return cls(missing, decimal or ".", options.thousands, options.skip_footer)
 
     def text(self, sheet: Sheet, name: str) -> Column:
         """Return a column as text, with nulls for its missing values."""
@@ -62,24 +71,48 @@ class Notation:
         if len(strays):
             stray, others = text[strays[0]].as_py()[:40], len(strays) - 1
             raise ValueError(
-                f"Column {name!r} should hold numbers, but row {sheet.rows[strays[0]]:,}"
-                f"{sheet.scope} has {stray!r}{f' (and {others:,} more)' * (others > 0)}. "
-                f"{_remedy(stray)}{advice}"
+                f"Column {name!r} should hold numbers, but {sheet.place(strays[0])} has {stray!r}"
+                f"{f' (and {others:,} more)' * (others > 0)}. "
+                f"{self._remedy(text, strays, sheet)}{advice}"
             )
-        return values
+        return np.where(np.isin(values, self._numeric_markers), np.nan, values)
+
+    def _remedy(self, text: Column, strays: Indices, sheet: Sheet) -> str:
+        """Say how to make numbers of a column, with options that have been tried on it."""
+        working = [
+            f"--thousands {quoted(mark)} --decimal '{point}'" if mark else f"--decimal '{point}'"
+            for mark, point in _MARKS
+            if np.isnan(replace(self, thousands=mark, decimal=point)._parse(text)).sum()
+            == text.null_count
+        ]
+        if working:
+            return f"Say what its marks mean: pass {', or '.join(working[:2])}."
+        words = text.take(strays).unique().to_pylist()
+        remedies = []
+        if (last := len(text) - strays[0]) == len(strays) <= 5 < len(text) and not sheet.scope:
+            remedies.append(f"If the table ends above it, pass --skip-footer {self.footer + last}.")
+        if len(words) > 3 or (re.search(r"\d", words[0]) and not words[0].startswith("#")):
+            remedies.append("Write each value as a plain number, without units, words or symbols.")
+        else:
+            markers = " ".join(f"--na {quoted(word)}" for word in words)
+            remedies.append(f"If that marks a missing value, pass {markers}.")
+        return " ".join(remedies)
 
     def _clean_numbers(self, column: Column) -> Floats | None:
         """Return a column that needs no interpreting, as nearly every one does, or else None."""
         kind = column.type
-        is_plain_text = kind == TEXT and self.decimal == "." and not self._has_numeric_marker
+        is_plain_text = kind == TEXT and self.decimal == "."
         if is_plain_text or pa.types.is_floating(kind) or pa.types.is_integer(kind):
             with suppress(pa.ArrowInvalid):
-                return column.cast(pa.float64(), safe=False).to_numpy()
+                values = column.cast(pa.float64(), safe=False).to_numpy()
+                return np.where(np.isin(values, self._numeric_markers), np.nan, values)
         return None
 
     @cached_property
-    def _has_numeric_marker(self) -> bool:
-        return any(re.fullmatch(_NUMBER, marker) for marker in self.missing.to_pylist())
+    def _numeric_markers(self) -> Floats:
+        """The markers of missing values that are numbers, as -999 is. They also match -999.0."""
+        values = self._parse(pa.chunked_array([self.missing]))
+        return values[~np.isnan(values)]
 
     def table(self, sheet: Sheet, names: Sequence[str], categories: Container[str]) -> pd.DataFrame:
         """Return the named columns as floats, except for the categories, which are text."""
@@ -102,14 +135,17 @@ class Notation:
         return numerals.cast(pa.float64()).to_numpy()
 
     def is_category(self, sheet: Sheet, name: str) -> bool:
-        """Say whether a column is a category or numbers. Refuse dates, IDs and spoilt numbers."""
+        """Say whether a column is a category or numbers. Refuse dates, codes and spoilt numbers."""
         column = sheet.cells[name]
         if pa.types.is_dictionary(column.type):
             return True
         if self._clean_numbers(column) is not None:
+            _refuse_codes(sheet, name)
             return False
+        drop, insist = f"--drop {quoted(name)}", f"--categorical {quoted(name)}"
         text = self.text(sheet, name).drop_null()
         if not pa.types.is_temporal(column.type) and not np.isnan(self._parse(text)).any():
+            _refuse_codes(sheet, name)
             return False
         survey = Survey.of(text.to_pandas().rename(name))
         kind, fault = survey.disguise() or (None, _inconsistency(survey.counts))
@@ -117,11 +153,12 @@ class Notation:
             kind, fault = "date", "holds dates or times"
         if fault and kind != "number":
             raise ValueError(
-                f"Column {name!r} {fault}. Leave it out with --drop {name!r}, or pass "
-                f"--categorical {name!r} if each value really is a category of its own."
+                f"Column {name!r} {fault}. {'Leave' if kind else 'Spell them alike, or leave'} it "
+                f"out with {drop}, or pass {insist} if each value really is a category of its own."
             )
         if kind == "number":
-            self.numbers(sheet, name, f" If it is no number, pass --categorical {name!r}.")
+            options = (drop, insist) if _hardly_repeats(text) else (insist, drop)
+            self.numbers(sheet, name, f" If it is no number, pass {', or '.join(options)}.")
         return True
 
 
@@ -132,9 +169,36 @@ def as_text(sheet: Sheet, name: str) -> Column:
         text = column.cast(TEXT)
     except pa.ArrowException as error:
         raise ValueError(
-            f"Column {name!r} holds lists, records or raw bytes. Leave it out with --drop."
+            f"Column {name!r} holds lists, records or raw bytes. Leave it out with --drop "
+            f"{quoted(name)}."
         ) from error
+    if (position := pc.index(text, UNCALCULATED).as_py()) >= 0:
+        raise ValueError(
+            f"Column {name!r} has a formula with no stored result, in {sheet.place(position)}. "
+            + RECALCULATE
+        )
     return pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+
+
+def _refuse_codes(sheet: Sheet, name: str) -> None:
+    """Refuse whole numbers with leading zeros, such as postcodes, which have no slope."""
+    if sheet.cells[name].type != TEXT:
+        return
+    text = pc.ascii_trim_whitespace(sheet.cells[name])
+    digits = text.filter(pc.ascii_is_decimal(text))
+    codes = digits.filter(pc.and_(pc.starts_with(digits, "0"), pc.not_equal(digits, "0")))
+    if not len(codes):
+        return
+    remedies = [f"--categorical {quoted(name)} for categories", f"--drop {quoted(name)} for an ID"]
+    first, second = reversed(remedies) if _hardly_repeats(digits) else remedies
+    raise ValueError(
+        f"Column {name!r} has leading zeros, as in {codes[0].as_py()!r}, so it looks like codes. "
+        f"Pass {first}, or {second}, or --numeric {quoted(name)} for amounts."
+    )
+
+
+def _hardly_repeats(text: Column) -> bool:
+    return 2 * len(text.unique()) > len(text)
 
 
 def _matches(text: Column, pattern: str) -> Column:
@@ -166,14 +230,3 @@ def _evident_decimal(cells: pa.Table, separator: str) -> str | None:
             "the point is a decimal point, or --thousands . if it marks thousands."
         )
     return None
-
-
-def _remedy(stray: str) -> str:
-    if re.fullmatch(r"[+−-]?[\d.,'’\s]*\d", stray):
-        return "Say what its marks mean with --thousands and --decimal."
-    if re.search(r"\d", stray) and not stray.startswith("#"):
-        return "Write it as a plain number, without units, words or symbols."
-    return (
-        f"If that marks a missing value, pass --na {stray!r}. If the row is a heading or a note, "
-        "see --header-row and --skip-footer."
-    )

@@ -1,121 +1,116 @@
-"""Reading CSV, TSV and other delimited text."""
+"""Reading CSV, TSV and other delimited text, which may be compressed."""
 
+import bz2
 import csv
+import gzip
 import io
-from collections import Counter
-from collections.abc import Sequence
-from itertools import islice
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
+from typing import IO, Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 
-from bayesreg.arrays import Indices
+from bayesreg.cli.layout import HEAD_ROWS, Record, tabulate, usual_width
 from bayesreg.cli.options import FileOptions
-from bayesreg.cli.sheet import HEAD_ROWS, TEXT, Sheet, find_filled, find_header
+from bayesreg.cli.sheet import Sheet
+from bayesreg.errors import listing
 
 SEPARATORS = ",;\t|"
+# Under the wrong separator, a wide file's whole line is one cell.
+csv.field_size_limit(2**26)
+
+
+def _open_zip(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX/" not in n]
+        if len(names) != 1:
+            raise ValueError(f"{path} holds {listing(names) or 'nothing'}. Give one file.")
+        return archive.open(names[0])
+
+
+DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path: pa.input_stream(path, "zstd"),
+    ".zip": _open_zip,
+}
 
 
 def read_delimited(path: Path, options: FileOptions) -> Sheet:
     """Read the cells of a text file."""
-    content = _as_utf8(path, options.encoding)
-    separator = options.separator or max(SEPARATORS, key=lambda s: _regularity(_head(content, s)))
-    head = _head(content, separator, HEAD_ROWS + (options.header_row or 0))
-    header = find_header(head, options)
-    if header > len(head):
-        return Sheet.of(pd.DataFrame())
-    names = head[header - 1]
-    width = _usual_width(head[header:]) or len(names)
-    if len(names) < width and any(any(row[len(names) :]) for row in head[header:]):
-        raise ValueError(
-            f"The header in row {header} has {len(names)} name(s), but the rows below it have "
-            f"{width} cells when split at {separator!r}. Name every column, or pass --header-row "
-            "or --sep."
-        )
-    if any(name.strip() for name in names[width:]):
-        raise ValueError(
-            f"The header in row {header} has {len(names)} names, but the rows below it have only "
-            f"{width} cell(s) when split at {separator!r}. Fill them out, or pass --sep."
-        )
-    cells, rows = _parse(content, separator, width, header, options.skip_footer)
-    return Sheet(cells.rename_columns([*names, *[""] * width][:width]), rows, separator)
+    lines = _lines(path, options.encoding)
+    head = list(islice(lines, HEAD_ROWS))
+    separator = options.separator or max(SEPARATORS, key=lambda s: _regularity(head, s))
+    return tabulate(_records(chain(head, lines), separator, options.multiline), options, separator)
 
 
-def _as_utf8(path: Path, encoding: str) -> bytes:
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    opener = DECOMPRESSORS.get(path.suffix.lower(), lambda path: path.open("rb"))
     try:
-        text = path.read_bytes().decode(encoding)
+        with opener(path) as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
+            for line in chain([text.readline().removeprefix("\ufeff")], text):
+                if "\0" in line:
+                    raise UnicodeDecodeError(encoding, b"\0", 0, 1, "null character")
+                yield line
     except LookupError:
         raise ValueError(f"--encoding {encoding!r} is not a known text encoding.") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
+    except UnicodeError as error:
+        remedies = ["--encoding cp1252 for Excel's CSV", "--encoding utf-16 for its Unicode text"]
+        if b"\0" in getattr(error, "object", b""):
+            remedies = ["--encoding utf-16 for Excel's Unicode text", "--encoding utf-16-le"]
         raise ValueError(
-            f"{path} is not {encoding} text. Give its encoding, such as --encoding cp1252 for "
-            "Excel's CSV on Windows, or --encoding utf-16 for its Unicode text."
-        )
-    return text.removeprefix("\ufeff").encode()
+            f"{path} is not {encoding} text. Give its encoding, such as {', or '.join(remedies)}."
+        ) from None
+    # A zip file that is encrypted, or packed by a rare method, raises RuntimeError.
+    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.error) as error:
+        raise ValueError(f"{path} cannot be read: {error}") from error
 
 
-def _head(content: bytes, separator: str, rows: int = HEAD_ROWS) -> list[list[str]]:
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    records: list[list[str]] = []
-    try:
-        records.extend(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), rows))
-    except csv.Error:
-        # A wide file makes one overlong cell under the wrong separator.
-        return records
-    return records
+def _split(lines: Iterable[str], separator: str, **dialect: Any) -> Iterator[Record]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
 
 
-def _usual_width(rows: Sequence[Sequence[str]]) -> int:
-    widths = Counter(len(row) for row in rows if any(row))
-    return max(widths, key=lambda width: (widths[width], width), default=0)
-
-
-def _regularity(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
     """Score a separator by how many rows it splits into the same number of cells."""
-    width = _usual_width(rows)
+    rows = list(_split(lines, separator))
+    width = usual_width(rows)
     return sum(len(row) == width > 1 for row in rows), width
 
 
-def _parse(
-    content: bytes, separator: str, width: int, header: int, footer: int
-) -> tuple[pa.Table, Indices]:
-    """Return the cells below the header as text, and their rows in the file."""
-    irregular = {}
+def _records(lines: Iterable[str], separator: str, multiline: bool) -> Iterator[Record]:
+    """Yield the rows, and refuse a quote that takes in the rows below it."""
+    span: list[str] = []
 
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        irregular[row.number] = row
-        return "skip"
+    def remembered() -> Iterator[str]:
+        for line in lines:
+            span.append(line)
+            yield line
 
-    keys = [str(j) for j in range(width)]
-    cells = pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=2**26, column_names=keys),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT)),
-    )
-    rows = np.delete(np.arange(len(cells) + len(irregular) + 1), [0, *irregular])
-    cells, rows = cells[np.searchsorted(rows, header + 1) :], rows[rows > header]
-    faults = [n for n, row in irregular.items() if n > header and row.text.strip(separator + " \t")]
-    if not faults and not footer:
-        return cells, rows
-    body = np.union1d(rows[find_filled(cells).any(axis=1)], faults)[: -footer or None]
-    if faults and faults[0] in body:
-        fault = irregular[faults[0]]
+    first = 1
+    try:
+        for record in _split(remembered(), separator):
+            if len(span) > 1:
+                # Within one line a misplaced quote loses no row, so only here is the reader strict.
+                list(_split(span, separator, strict=True))
+                unquoted = _split(span, separator, quoting=csv.QUOTE_NONE)
+                if not multiline and all(len(row) == len(record) for row in unquoted if row):
+                    raise ValueError(
+                        f"Quotes join lines {first:,} to {first + len(span) - 1:,} into one row, "
+                        "but each looks like a row of its own. Remove the quotes, or pass "
+                        "--multiline if a cell really spans those lines."
+                    )
+            yield record
+            first += len(span)
+            span.clear()
+    except csv.Error as error:
         raise ValueError(
-            f"Row {fault.number:,} has {fault.actual_columns} cell(s) where the others have "
-            f"{width}: {fault.text[:60]!r}. Mend it, or pass --sep, --header-row, or --skip-footer "
-            "for notes below the table."
-        )
-    kept = rows <= body.max(initial=0)
-    return cells.filter(kept), rows[kept]
+            f"Line {first:,} opens a quote that is not closed properly, and would take in the rows "
+            f"below: {span[0].strip()[:60]!r}. Remove the quote, or close it."
+        ) from error

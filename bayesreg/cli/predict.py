@@ -11,11 +11,12 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from bayesreg.cli import terminal
+from bayesreg.cli import missing, terminal
 from bayesreg.cli.columns import Notation, as_text
 from bayesreg.cli.options import FileOptions
 from bayesreg.cli.sheet import Sheet, folded
-from bayesreg.cli.sources import Source, check_outputs, open_source, refuse_missing, report_dropped
+from bayesreg.cli.sources import Source, check_outputs, open_source
+from bayesreg.cli.totals import refuse_labelled_total, refuse_sum
 from bayesreg.data.categories import level_name
 from bayesreg.data.tables import Encoder
 from bayesreg.estimators import load
@@ -74,15 +75,21 @@ class Job:
             *["lower", "upper"] * self.has_draws,
         ]
 
-    def predict(self, part: Sheet | pd.DataFrame) -> tuple[pd.DataFrame, int]:
-        """Return the output's rows, indexed by position in the part, and the part's length."""
-        sheet = part if isinstance(part, Sheet) else Sheet.of(part)
+    def predict(self, sheet: Sheet, file: FileOptions | None = None) -> tuple[pd.DataFrame, int]:
+        """Return the output's rows, indexed by position in the sheet, and the sheet's length.
+
+        A sheet that is a whole `file` is checked for totals.
+        """
         levels = {self.columns[name]: c.levels for name, c in self.encoder.categories.items()}
+        if file:
+            refuse_labelled_total(sheet, file, {x for known in levels.values() for x in known})
         table = self.notation.table(sheet, self.needed, levels)
+        if file:
+            refuse_sum(table, sheet, file)
         for name, known in levels.items():
             table[name] = _respelt(table[name], as_text(sheet, name).to_pandas(), known)
         if not self.request.drop_missing:
-            refuse_missing(table, sheet)
+            missing.refuse_missing(table, sheet)
         table = table.dropna()
         copies = [
             as_text(sheet, name).to_pandas().fillna("")[table.index] for name in self.request.copy
@@ -142,9 +149,9 @@ def run(
     _check_request(estimator, request)
     with open_source(data, file, scheduler) as source, _opened(output) as stream:
         job = _job(estimator, source, file, request)
-        written, total = _write(stream, job, _parts(job, source))
-    if request.drop_missing:
-        report_dropped(total - written, total)
+        written, total = _write(stream, job, _parts(job, source, file))
+    counts = {missing.FOR_FOOTER: file.skip_footer, missing.FOR_MISSING: total - written}
+    missing.report_dropped(counts, total + file.skip_footer)
     if not job.has_draws:
         terminal.note("A MAP fit has no intervals. Fit with --method sample to get them.")
     if output is not None:
@@ -175,13 +182,13 @@ def _job(estimator: Any, source: Source, file: FileOptions, request: Request) ->
     )
 
 
-def _parts(job: Job, source: Source) -> Iterator[tuple[pd.DataFrame, int]]:
-    if source.lazy is None:
-        yield job.predict(source.sheet)
+def _parts(job: Job, source: Source, file: FileOptions) -> Iterator[tuple[pd.DataFrame, int]]:
+    if not source.parts:
+        yield job.predict(source.sheet, file)
         return
     import dask
 
-    partitions = source.lazy[list(dict.fromkeys(job.needed + job.request.copy))].to_delayed()
+    partitions = [dask.delayed(part.read)(job.needed + job.request.copy) for part in source.parts]
     shared = dask.delayed(job, traverse=False)
     with Progress("Predicting") as progress:
         for start in range(0, len(partitions), BATCH):

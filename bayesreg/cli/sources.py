@@ -6,20 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from bayesreg.cli import terminal
+from bayesreg.cli.layout import could_be_header, separator_remedy
 from bayesreg.cli.options import FileOptions
 from bayesreg.cli.reading import read_sheet
-from bayesreg.cli.sheet import Sheet, folded, name_columns
+from bayesreg.cli.sheet import Sheet, folded
 from bayesreg.errors import listing
 from bayesreg.files import check_writable
-from bayesreg.text import count
 
-SAMPLE_ROWS = 10_000
-"""The rows of a folder from which the kind of each column is judged."""
+if TYPE_CHECKING:
+    from bayesreg.cli.folder import Part
 
 
 @dataclass(frozen=True)
@@ -30,12 +28,19 @@ class Source:
     ----------
     sheet : Sheet
         All of a file, or the first rows of a folder.
-    lazy : Dask DataFrame or None
+    parts : sequence of Part
         All of a folder.
+    keys : Sheet or None
+        A sample of the columns that a folder is partitioned on.
     """
 
     sheet: Sheet
-    lazy: Any = None
+    parts: Sequence["Part"] = ()
+    keys: Sheet | None = None
+
+    def sample(self, name: str) -> Sheet:
+        """Return the rows from which to judge what a column holds."""
+        return self.keys if self.keys and name in self.keys.cells.column_names else self.sheet
 
     @property
     def names(self) -> list[str]:
@@ -62,17 +67,32 @@ class Source:
             [name] if name in alike else alike for name, alike in zip(names, options, strict=True)
         ]
         if absent := [name for name, alike in zip(names, found, strict=True) if len(alike) != 1]:
-            close = difflib.get_close_matches(folded(absent[0]), spellings, n=1)
-            hint = "If those are not the names, pass --header-row or --sep."
             raise ValueError(
                 f"{subject} {listing(absent)}, but the data's columns are "
-                f"{listing(self.names, 12)}. "
-                + (f"Did you mean {spellings[close[0]][0]!r}?" if close else hint)
+                f"{listing(self.names, 12)}. {self._hint(folded(absent[0]), spellings)}".strip()
             )
         columns = [alike[0] for alike in found]
         if len(set(columns)) < len(set(names)):
             raise ValueError(f"{subject} {listing(names)}, and some of those are one column here.")
         return columns
+
+    def _hint(self, name: str, spellings: dict[str, list[str]]) -> str:
+        """Say what is likeliest to bring a column to light."""
+        for position, row in enumerate(self.sheet.cells[:10].to_pylist()):
+            cells = [folded(str(cell)) for cell in row.values()]
+            if name in cells and could_be_header(cells):
+                return f"If the names are lower, pass --header-row {self.sheet.rows[position]}."
+        if (
+            self.sheet.separator
+            and len(self.names) == 1
+            and (remedy := separator_remedy(self.names[0]))
+        ):
+            return remedy
+        if close := difflib.get_close_matches(name, spellings, n=1):
+            return f"Did you mean {spellings[close[0]][0]!r}?"
+        return "If those are not the names, pass --header-row or --sep." * bool(
+            self.sheet.separator
+        )
 
 
 @contextmanager
@@ -88,51 +108,17 @@ def open_source(path: Path, options: FileOptions, scheduler: str | None = None) 
             terminal.note(note)
         yield Source(sheet)
         return
+    if options.skip_footer:
+        raise ValueError(f"--skip-footer is for a file, and {path} is a folder.")
     try:
-        import dask.dataframe as dd
         from dask.distributed import Client
     except ImportError as error:
         raise ValueError("A folder needs Dask: pip install 'bayesreg[dask]'.") from error
-    if not any(file.suffix in (".parquet", ".parq", ".pq") for file in path.rglob("*")):
-        raise ValueError(f"{path} is a folder with no Parquet files in it.")
+    from bayesreg.cli.folder import find_parts, first_rows, key_rows
+
+    parts = find_parts(path)
     with nullcontext() if scheduler is None else Client(scheduler, timeout=10):
-        lazy = dd.read_parquet(path.resolve(), index=False)
-        yield Source(
-            name_columns(Sheet.of(_first_rows(lazy, path))), lazy.rename(columns=str.strip)
-        )
-
-
-def _first_rows(lazy: Any, path: Path) -> pd.DataFrame:
-    for partition in lazy.partitions:
-        rows = partition.map_partitions(pd.DataFrame.head, SAMPLE_ROWS).compute()
-        if len(rows):
-            return rows
-    raise ValueError(f"{path} has no rows of data.")
-
-
-def refuse_missing(table: pd.DataFrame, sheet: Sheet) -> None:
-    """Name the columns of `table` with missing values, quoting what the file says."""
-    gaps = table.isna()
-    counts = gaps.sum().loc[lambda counts: counts > 0].sort_values(ascending=False)
-    if counts.empty:
-        return
-    where = ", ".join(f"{name!r} ({amount:,})" for name, amount in counts.head(5).items())
-    worst = counts.index[0]
-    position = int(gaps[worst].argmax())
-    row, cell = sheet.rows[position], sheet.cells[worst][position].as_py()
-    is_word = isinstance(cell, str) and bool(cell.strip())
-    may_be_level = is_word and table[worst].dtype != float
-    raise ValueError(
-        f"Values are missing in {count(gaps.any(axis=1).sum(), 'row')}{sheet.scope}: {where}"
-        f"{f' and {len(counts) - 5:,} more columns' * (len(counts) > 5)}. For instance, row "
-        f"{row:,} has {repr(cell) if is_word else 'nothing'} in {worst!r}. Pass --drop-missing to "
-        f"leave those rows out{f', or --no-default-na if {cell!r} is a real level' * may_be_level}."
-    )
-
-
-def report_dropped(dropped: int, total: int) -> None:
-    """Tell the user how many rows --drop-missing left out."""
-    terminal.note(f"Dropped {dropped:,} of {count(total, 'row')} for missing values.")
+        yield Source(first_rows(parts), parts, key_rows(parts))
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:

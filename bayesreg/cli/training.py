@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from bayesreg.cli import terminal
+from bayesreg.cli import missing, terminal
 from bayesreg.cli.columns import Notation
 from bayesreg.cli.options import ColumnOptions, FileOptions, ModelOptions
-from bayesreg.cli.sheet import Sheet
-from bayesreg.cli.sources import Source, refuse_missing, report_dropped
+from bayesreg.cli.sheet import Sheet, quoted
+from bayesreg.cli.sources import Source
+from bayesreg.cli.totals import refuse_labelled_total, refuse_sum
 from bayesreg.errors import listing
 from bayesreg.likelihoods import as_likelihood
 from bayesreg.priors import Prior, as_prior
@@ -17,13 +18,25 @@ from bayesreg.priors import Prior, as_prior
 
 @dataclass(frozen=True)
 class Training:
-    """Typed data, in pandas or Dask, and the number of rows dropped for missing values."""
+    """Typed data, in pandas or Dask.
+
+    Attributes
+    ----------
+    dropped : tuple of (str, int)
+        Each reason why rows of the file are not fitted, and their number. A reason completes the
+        words "dropped for". Rows of zero weight are still in X, and the estimator drops them.
+    """
 
     X: Any
     y: Any
     weights: Any
     offset: Any
-    dropped: int
+    dropped: missing.Dropped
+
+    @property
+    def dropped_rows(self) -> int:
+        """The number of the file's rows that are not fitted."""
+        return sum(rows for _, rows in self.dropped)
 
 
 def build_prior(options: ModelOptions) -> Prior:
@@ -55,19 +68,33 @@ def read_training(
     roles = _roles(source, columns)
     predictors = _predictors(source, columns, roles)
     names = [*predictors, *roles.values()]
-    sheet = source.sheet
+    sheet, is_file = source.sheet, not source.parts
+    if is_file:
+        refuse_labelled_total(sheet, file)
     notation = Notation.of(sheet, names, file)
-    insisted = source.find(columns.categorical, "--categorical")
-    categories = {n for n in predictors if n in insisted or notation.is_category(sheet, n)}
+    categories = _categories(source, columns, predictors, notation)
     if _has_labels(sheet, roles["target"], notation, labels):
         categories.add(roles["target"])
-    table = notation.table(sheet, names, categories)
-    if not columns.drop_missing:
-        refuse_missing(table, sheet)
+    droppable = set(predictors)
+
+    def typed(rows: Sheet) -> pd.DataFrame:
+        table = notation.table(rows, names, categories)
+        if is_file:
+            refuse_sum(table, rows, file)
+        if not columns.drop_missing:
+            missing.refuse_missing(table, rows, droppable)
+        return table
+
+    table = typed(sheet)
     _note_row_numbers(table[predictors[0]])
-    if source.lazy is not None:
-        table = _convert_lazily(source.lazy[names], notation, categories)
-    table, dropped = _drop_missing(table) if columns.drop_missing else (table, 0)
+    if source.parts:
+        import dask.dataframe as dd
+
+        table = dd.from_map(lambda part: typed(part.read(names)), source.parts, meta=table[:0])
+    total = sum(len(part.rows) for part in source.parts) or len(sheet.rows)
+    counts = {missing.FOR_FOOTER: file.skip_footer}
+    if columns.drop_missing:
+        table, counts[missing.FOR_MISSING] = missing.drop_missing(table, droppable)
     # The type tells the estimator that these have been judged to be categories.
     X = table[predictors]
     for name in categories.intersection(predictors):
@@ -75,18 +102,24 @@ def read_training(
     y, weights, offset = (
         table[roles[role]] if role in roles else None for role in ("target", "weights", "offset")
     )
-    return Training(X, y, weights, offset, dropped)
+    if weights is not None:
+        counts[missing.FOR_WEIGHT] = len(weights[weights == 0])
+    return Training(X, y, weights, offset, missing.report_dropped(counts, total + file.skip_footer))
 
 
-def _convert_lazily(lazy: Any, notation: Notation, categories: set[str]) -> Any:
-    """Type the columns of a Dask frame. Those that are numbers already are not even copied."""
-    names = [n for n, dtype in lazy.dtypes.items() if n in categories or dtype.kind not in "fiub"]
-
-    def convert(partition: pd.DataFrame) -> pd.DataFrame:
-        typed = notation.table(Sheet.of(partition[names]), names, categories)
-        return pd.concat([partition.drop(columns=names), typed.set_axis(partition.index)], axis=1)
-
-    return lazy.map_partitions(convert, meta=convert(lazy._meta)) if names else lazy
+def _categories(
+    source: Source, columns: ColumnOptions, predictors: list[str], notation: Notation
+) -> set[str]:
+    insisted = source.find(columns.categorical, "--categorical")
+    numeric = source.find(columns.numeric, "--numeric")
+    if both := [name for name in numeric if name in insisted]:
+        raise ValueError(f"--categorical and --numeric both name {listing(both)}.")
+    return {
+        name
+        for name in predictors
+        if name in insisted
+        or (name not in numeric and notation.is_category(source.sample(name), name))
+    }
 
 
 def _roles(source: Source, columns: ColumnOptions) -> dict[str, str]:
@@ -105,6 +138,15 @@ def _roles(source: Source, columns: ColumnOptions) -> dict[str, str]:
 def _predictors(source: Source, columns: ColumnOptions, roles: dict[str, str]) -> list[str]:
     kept = source.find(columns.keep, "--keep") or source.names
     left_out = {*source.find(columns.drop, "--drop"), *roles.values()}
+    options = ("keep", "categorical", "numeric")
+    named = {name for key in options for name in source.find(getattr(columns, key), f"--{key}")}
+    for name in source.sheet.index:
+        if name in source.names and name not in left_out and name not in named:
+            left_out.add(name)
+            terminal.note(
+                f"Ignored {name!r}, as an index. To use it, pass --numeric {quoted(name)} or "
+                f"--categorical {quoted(name)}."
+            )
     if predictors := [name for name in kept if name not in left_out]:
         return predictors
     raise ValueError(f"No predictor is left beside the target {roles['target']!r}.")
@@ -126,22 +168,10 @@ def _has_labels(sheet: Sheet, target: str, notation: Notation, labels: bool) -> 
     return labels and len(levels) == 2 and levels[0].isalpha()
 
 
-def _drop_missing(table: Any) -> tuple[Any, int]:
-    present = table.notnull()
-    counts = present.assign(**{"": present.all(axis=1)}).sum()
-    counts = counts if isinstance(counts, pd.Series) else counts.compute()
-    total, complete = len(table), int(counts.pop(""))
-    if not complete:
-        raise ValueError(
-            f"Every row has a missing value. The emptiest column is {counts.idxmin()!r}: leave it "
-            "out with --drop."
-        )
-    report_dropped(total - complete, total)
-    return table.dropna(), total - complete
-
-
 def _note_row_numbers(column: pd.Series) -> None:
     """Point out a leading column that counts up by one, which may be an ID or may be time."""
     if column.dtype == float and len(column) > 20 and (column.diff().iloc[1:] == 1).all():
         name = column.name
-        terminal.note(f"Column {name!r} counts the rows. If it is an ID, pass --drop {name!r}.")
+        terminal.note(
+            f"Column {name!r} counts the rows. If it is an ID, pass --drop {quoted(name)}."
+        )

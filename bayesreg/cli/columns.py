@@ -1,6 +1,7 @@
 """Reading a column as numbers or as levels, and refusing where it is not clear which it holds."""
 
 import re
+import unicodedata
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesreg.arrays import Floats, Indices
+from bayesreg.cli.layout import could_be_header
 from bayesreg.cli.options import FileOptions
 from bayesreg.cli.sheet import RECALCULATE, TEXT, UNCALCULATED, Sheet, folded, quoted
 from bayesreg.data.categories import Survey
@@ -75,7 +77,8 @@ class Notation:
                 f"{f' (and {others:,} more)' * (others > 0)}. "
                 f"{self._remedy(text, strays, sheet)}{advice}"
             )
-        return np.where(np.isin(values, self._numeric_markers), np.nan, values)
+        is_numeral = ~pc.is_in(pc.utf8_lower(text), _TRUTH).to_numpy()
+        return np.where(np.isin(values, self._numeric_markers) & is_numeral, np.nan, values)
 
     def _remedy(self, text: Column, strays: Indices, sheet: Sheet) -> str:
         """Say how to make numbers of a column, with options that have been tried on it."""
@@ -87,16 +90,17 @@ class Notation:
         ]
         if working:
             return f"Say what its marks mean: pass {', or '.join(working[:2])}."
+        row = sheet.cells.slice(strays[0], 1).to_pylist()[0]
+        heading, last = "", len(text) - strays[0]
+        if len(strays) < len(text) and could_be_header([str(cell) for cell in row.values()]):
+            heading = "If that row is a heading or a note, delete it. "
+            if last == len(strays) and not sheet.scope:
+                heading = f"If the table ends above it, pass --skip-footer {self.footer + last}. "
         words = text.take(strays).unique().to_pylist()
-        remedies = []
-        if (last := len(text) - strays[0]) == len(strays) <= 5 < len(text) and not sheet.scope:
-            remedies.append(f"If the table ends above it, pass --skip-footer {self.footer + last}.")
         if len(words) > 3 or (re.search(r"\d", words[0]) and not words[0].startswith("#")):
-            remedies.append("Write each value as a plain number, without units, words or symbols.")
-        else:
-            markers = " ".join(f"--na {quoted(word)}" for word in words)
-            remedies.append(f"If that marks a missing value, pass {markers}.")
-        return " ".join(remedies)
+            return f"{heading}Write each value as a plain number, without units, words or symbols."
+        markers = " ".join(f"--na {quoted(word)}" for word in words)
+        return f"{heading}If the value marks a missing one, pass {markers}."
 
     def _clean_numbers(self, column: Column) -> Floats | None:
         """Return a column that needs no interpreting, as nearly every one does, or else None."""
@@ -139,13 +143,14 @@ class Notation:
         column = sheet.cells[name]
         if pa.types.is_dictionary(column.type):
             return True
-        if self._clean_numbers(column) is not None:
-            _refuse_codes(sheet, name)
+        if (values := self._clean_numbers(column)) is not None:
+            _refuse_codes(sheet, name, values)
             return False
         drop, insist = f"--drop {quoted(name)}", f"--categorical {quoted(name)}"
         text = self.text(sheet, name).drop_null()
-        if not pa.types.is_temporal(column.type) and not np.isnan(self._parse(text)).any():
-            _refuse_codes(sheet, name)
+        parsed = self._parse(text)
+        if not pa.types.is_temporal(column.type) and not np.isnan(parsed).any():
+            _refuse_codes(sheet, name, parsed)
             return False
         survey = Survey.of(text.to_pandas().rename(name))
         kind, fault = survey.disguise() or (None, _inconsistency(survey.counts))
@@ -177,12 +182,18 @@ def as_text(sheet: Sheet, name: str) -> Column:
             f"Column {name!r} has a formula with no stored result, in {sheet.place(position)}. "
             + RECALCULATE
         )
-    return pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+    text = pc.utf8_trim_whitespace(text)
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    # Before version 26, PyArrow's own NFC takes accents apart and does not put them together.
+    distinct = text.unique().drop_null()
+    composed = [unicodedata.normalize("NFC", value) for value in distinct.to_pylist()]
+    return pa.chunked_array([composed], TEXT).take(pc.index_in(text, distinct))
 
 
-def _refuse_codes(sheet: Sheet, name: str) -> None:
+def _refuse_codes(sheet: Sheet, name: str, values: Floats) -> None:
     """Refuse whole numbers with leading zeros, such as postcodes, which have no slope."""
-    if sheet.cells[name].type != TEXT:
+    if sheet.cells[name].type != TEXT or not (values == np.floor(values)).any():
         return
     text = pc.ascii_trim_whitespace(sheet.cells[name])
     digits = text.filter(pc.ascii_is_decimal(text))

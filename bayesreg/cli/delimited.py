@@ -60,11 +60,13 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
     except LookupError:
         raise ValueError(f"--encoding {encoding!r} is not a known text encoding.") from None
     except UnicodeError as error:
-        remedies = ["--encoding cp1252 for Excel's CSV", "--encoding utf-16 for its Unicode text"]
-        if b"\0" in getattr(error, "object", b""):
-            remedies = ["--encoding utf-16 for Excel's Unicode text", "--encoding utf-16-le"]
+        # Python 3.12 attaches no bytes to its complaint that UTF-16 lacks a byte-order mark.
+        has_nulls = b"\0" in getattr(error, "object", b"\0")
+        likely = ("utf-16", "utf-16-le") if has_nulls else ("cp1252", "utf-8")
+        offers = " or ".join(f"--encoding {name}" for name in likely if name != encoding)
         raise ValueError(
-            f"{path} is not {encoding} text. Give its encoding, such as {', or '.join(remedies)}."
+            f"{path} is not {encoding} text. Give its encoding, such as {offers}"
+            f"{', or remove its null bytes' * has_nulls}."
         ) from None
     # A zip file that is encrypted, or packed by a rare method, raises RuntimeError.
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.error) as error:

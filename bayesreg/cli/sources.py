@@ -49,10 +49,12 @@ class Source:
 
     def find(self, wanted: Iterable[str] | None, option: str) -> list[str]:
         """Return the columns that an option names, one at a time or with commas between."""
+        if not wanted:
+            return []
         known = set(map(folded, self.names))
         names = [
             name
-            for item in wanted or []
+            for item in wanted
             for name in ([item] if folded(item) in known else item.split(","))
         ]
         return list(dict.fromkeys(self.match(names, f"{option} names")))

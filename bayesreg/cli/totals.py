@@ -17,7 +17,10 @@ _SUMMARY = r"(?i)^\s*(sum|average|mean):?\s*$"
 FALSE_ALARMS = 1e-4
 """How often a file's rows may add up by chance. A smaller share would miss more short tables."""
 _LEAST_TERMS = 3
+"""A sum of fewer numbers is too common in designed experiments to mean anything."""
+_ENOUGH_COLUMNS = 200
 _FOOTER_ROWS = 3
+"""A total is offered as a footer only this near the end. Higher up, data would go with it."""
 
 
 def refuse_labelled_total(sheet: Sheet, options: FileOptions, levels: Container[str] = ()) -> None:
@@ -47,7 +50,8 @@ def refuse_sum(table: pd.DataFrame, sheet: Sheet, options: FileOptions) -> None:
     """Refuse a row in which most numbers are the sum of those above them, or of those below."""
     if options.keep_totals:
         return
-    numbers = table.select_dtypes(float).to_numpy()
+    floats = np.flatnonzero(table.dtypes == np.dtype(float))
+    numbers = table.iloc[:, floats[:: 1 + len(floats) // _ENOUGH_COLUMNS]].to_numpy(float)
     present = np.isfinite(numbers).sum(axis=1)
     for order in (slice(None), slice(None, None, -1)):
         votes, log_chance = np.zeros((2, len(table)))

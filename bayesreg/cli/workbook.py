@@ -10,7 +10,7 @@ from typing import Any
 
 import openpyxl
 
-from bayesreg.cli.layout import HEAD_ROWS, tabulate
+from bayesreg.cli.layout import tabulate
 from bayesreg.cli.options import FileOptions
 from bayesreg.cli.sheet import UNCALCULATED, Sheet
 from bayesreg.errors import listing
@@ -24,7 +24,7 @@ def read_workbook(path: Path, options: FileOptions) -> Sheet:
         # openpyxl warns about styles and extensions, which hold no data.
         with warnings.catch_warnings(action="ignore"):
             page = _choose_sheet(openpyxl.load_workbook(path).worksheets, options.sheet)
-            grid = [[_as_text(cell, options) for cell in row] for row in page.iter_rows()]
+            grid = _grid(page, options)
             _fill_results(grid, page, path, options)
     except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
         raise ValueError(f"{path} is not a readable xlsx workbook: {error}") from error
@@ -45,14 +45,27 @@ def _choose_sheet(pages: list[Any], wanted: str | None) -> Any:
         return by_name[wanted]
     sizes = {}
     for name, page in by_name.items():
-        head = page.iter_rows(max_row=min(HEAD_ROWS, page.max_row))
-        cells = [cell for row in head for cell in row if cell.value is not None]
+        cells = _filled_cells(page)
         sizes[name] = min(len({cell.row for cell in cells}), len({cell.column for cell in cells}))
     # A sheet of notes has a single column, and gives way to one with a table.
     filled = [name for name in sizes if sizes[name] > 1] or [name for name in sizes if sizes[name]]
     if len(filled) > 1:
         raise ValueError(f"The workbook has the sheets {listing(filled, 20)}. Choose with --sheet.")
     return by_name[filled[0]] if filled else pages[0]
+
+
+def _filled_cells(page: Any) -> list[Any]:
+    # `iter_rows` would create every cell up to the last that has a style, which may be millions.
+    return [cell for cell in page._cells.values() if cell.value is not None]
+
+
+def _grid(page: Any, options: FileOptions) -> Grid:
+    cells = _filled_cells(page)
+    width = max((cell.column for cell in cells), default=0)
+    grid = [[""] * width for _ in range(max((cell.row for cell in cells), default=0))]
+    for cell in cells:
+        grid[cell.row - 1][cell.column - 1] = _as_text(cell, options)
+    return grid
 
 
 def _as_text(cell: Any, options: FileOptions) -> str:
@@ -69,11 +82,11 @@ def _as_text(cell: Any, options: FileOptions) -> str:
 
 def _fill_results(grid: Grid, page: Any, path: Path, options: FileOptions) -> None:
     """Replace each formula by its stored result, or by a mark that it has none."""
-    formulas = {(c.row, c.column) for row in page.iter_rows() for c in row if c.data_type == "f"}
+    formulas = {(c.row, c.column) for c in _filled_cells(page) if c.data_type == "f"}
     if not formulas:
         return
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-        rows = book[page.title].iter_rows(max_row=page.max_row, max_col=page.max_column)
+        rows = book[page.title].iter_rows(max_row=len(grid), max_col=len(grid[0]))
         results = {
             (i, j): UNCALCULATED if (c.value, c.data_type) == (None, "n") else _as_text(c, options)
             for i, row in enumerate(rows, 1)
@@ -94,6 +107,8 @@ def _fill_merged(grid: Grid, page: Any) -> list[str]:
     """Copy each merged cell's value down its rows, and return the ranges that this changed."""
     changed = {}
     for area in sorted(page.merged_cells.ranges, key=lambda area: area.bounds):
+        if page.cell(area.min_row, area.min_col).value is None:
+            continue
         top, *others = grid[area.min_row - 1 : area.max_row]
         # A row with nothing of its own is only there to make the row above it taller.
         for row in filter(any, others):

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 from bayesreg.cli import folder
-from bayesreg.cli.app import app
+from tests.cli.running import run
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(RNG.normal(size=(60, 2)), columns=["x", "y"])
@@ -22,12 +21,6 @@ def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # As in a large folder, the sample then comes from the first file alone.
     monkeypatch.setattr(folder, "SAMPLE_ROWS", 15)
-
-
-def run(command, status=0):
-    result = CliRunner().invoke(app, command.split(), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def fit(data, options="", status=0):

@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import re
-import shlex
 import unicodedata
 import zipfile
 
@@ -15,13 +14,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from typer.testing import CliRunner
 
 import bayesreg as br
-from bayesreg.cli.app import app
 from bayesreg.cli.options import ColumnOptions, FileOptions
 from bayesreg.cli.sources import open_source
 from bayesreg.cli.training import read_training
+from tests.cli.running import run
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -311,10 +309,7 @@ def command(tmp_path, monkeypatch):
 
     def command(verb, content, name="data.csv", options="", status=0):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        arguments = shlex.split(f"{starts[verb]} {name} {options}")
-        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result.stdout, result.stderr
+        return run(f"{starts[verb]} {name} {options}", status)
 
     return command
 
@@ -420,6 +415,20 @@ def test_a_number_marks_missing_values_in_every_format(read, name):
     table = PLAIN.assign(x=PLAIN["x"].mask(PLAIN.index < 2, -999))
     content = {"csv": as_csv, "parquet": pd.DataFrame.to_parquet, "dta": stata}[name[5:]](table)
     assert len(read(content, name, {"drop_missing": True}, na=["-999"])) == 38
+
+
+def test_a_marker_of_zero_spares_false(read):
+    assert_clean(read(CLEAN, na=["0"]))
+
+
+def test_text_without_a_byte_order_mark_is_not_offered_the_same_encoding_again(command):
+    file = "fit", TEXT.encode("utf-16-le"), "data.txt"
+    assert "as --encoding utf-16-le," in command(*file, "--encoding utf-16", status=2)[1]
+    assert command(*file, "--encoding utf-16-le") == command("fit", TEXT)
+
+
+def test_a_heading_among_the_rows_is_named(command):
+    assert re.search("row 42 .* heading.* delete it", command("fit", TEXT + TEXT, status=2)[1])
 
 
 def test_a_stata_label_on_one_value_makes_no_category(read):
@@ -546,6 +555,8 @@ def test_merged_cells_hold_for_each_of_their_rows(read):
     table = PLAIN.assign(site=np.repeat(["north", "south"], 20))
 
     def merge(page):
+        page["XFD1048576"].number_format = "0.0"
+        page.merge_cells("F2:F50")
         page.merge_cells("D2:D21")
         page.merge_cells("D22:D42")
         for column in "ABC":

@@ -19,6 +19,7 @@ _SVD_SQUARES = 9
 """The p × p arrays of a triangle's SVD, of which four are LAPACK's workspace."""
 _ROW_VECTORS = 10
 """The vectors of length n that a chain or a solver keeps, unless the likelihood is Gaussian."""
+_PATH_VECTORS = 100
 _WARM_UP_DRAWS = 210
 """What a chain holds at once in the default warm-up: the states of its last two stages."""
 
@@ -74,11 +75,14 @@ def _ridge_floats(model: Model) -> float:
 def _mode_floats(model: Model) -> float:
     n, p = model.problem.source.shape
     if is_conjugate(model):
-        return _ridge_floats(model) + _working_copy(model)
+        return max(_ridge_floats(model), 2 * _working_copy(model))
     if model.likelihood.quadratic and model.problem.is_tall:
         return 2 * p * p
-    # A cross-validation holds a fold's rows as well as their working copy.
-    return _working_copy(model) * (1 + (model.hyperprior is not None)) + _ROW_VECTORS * n
+    work = _working_copy(model) + _ROW_VECTORS * n
+    if model.hyperprior is None:
+        return work
+    # A cross-validation holds a fold's rows as well as their working copy, and their path.
+    return work + _working_copy(model) + _PATH_VECTORS * p
 
 
 def _chain_floats(model: Model, chains: int) -> float:

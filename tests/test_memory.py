@@ -26,6 +26,7 @@ GB = 10**9
         ((800, 400), {"likelihood": "logistic"}),
         ((600, 900), {"prior": "ridge"}),
         ((300, 10_000), {"prior": br.Normal(lam=1.0), "method": "map"}),
+        ((200, 10_000), {"method": "map"}),
     ],
     ids=str,
 )
@@ -41,7 +42,8 @@ def test_the_estimate_is_near_the_measured_peak(shape, options):
     fit = model.fit(X, y).result_
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert 0.7 < 8 * fit_demand(fit.model, fit.settings, fit.data.rows).floats / peak < 1.25
+    unfitted = fit.specification.bind(fit.data)
+    assert 0.7 < 8 * fit_demand(unfitted, fit.settings, fit.data.rows).floats / peak < 1.25
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces these limits.")

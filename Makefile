@@ -2,29 +2,36 @@
 
 BIN := .venv/bin
 READY := .venv/ready
-FRESH := .venv/fresh-kernels
+LOWEST := build/lowest
 
-.PHONY: demo test test-all lint reports benchmarks constraints clean
+.PHONY: demo test test-all test-lowest lint reports benchmarks constraints clean
 
-demo: $(FRESH)
+demo: $(READY)
 	$(BIN)/bayesreg demo
 
-test: $(FRESH)
+test: $(READY)
 	$(BIN)/pytest -n auto --dist loadfile
 
-test-all: $(FRESH)
+test-all: $(READY)
 	$(BIN)/pytest -n auto --dist loadfile -m "slow or not slow"
+
+# The oldest Python, and the oldest release of each direct dependency, that pyproject.toml allows.
+# If there is no Python 3.12, uv downloads one.
+test-lowest: $(READY)
+	$(BIN)/uv venv --quiet --clear --python "$$(sh scripts/find-python.sh 3.12 2>/dev/null || echo 3.12)" $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --refresh-package bayesreg ".[dask]" "pytest>=9"
+	$(LOWEST)/bin/pytest tests/test_installation.py tests/cli/test_reading.py tests/cli/test_folders.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-reports: $(FRESH)
+reports: $(READY)
 	$(BIN)/python -m reports.reproduce
 
 # make benchmarks OPTIONS="--data FOLDER"
-benchmarks: $(FRESH)
+benchmarks: $(READY)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(OPTIONS)
 
 # Pin whatever is installed now.
@@ -39,9 +46,4 @@ $(BIN)/python:
 
 $(READY): pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	touch $@
-
-# Numba misses a change to a function that a cached one calls from another file.
-$(FRESH): $(READY) $(shell grep -rl numerics bayesreg --include='*.py') $(wildcard bayesreg/numerics/*.py)
-	find bayesreg tests -name '*.nb[ic]' -delete
 	touch $@

@@ -64,7 +64,7 @@ def test_an_upgrade_that_changes_only_a_callee_runs_the_new_code(tmp_path):
     (package / "caller.py").write_text(CALLER)
     venv.create(home)
     site = Path(sysconfig.get_path("purelib", "venv", {"base": home}))
-    install = "install --no-index --no-deps --no-compile --force-reinstall".split()
+    install = ["install", "--no-index", "--no-deps", "--no-compile", "--force-reinstall"]
     generations = []
     for release in ("1", "2"):
         (package / "callee.py").write_text(CALLEE.format(release))
@@ -100,7 +100,7 @@ def test_compiled_code_cannot_reach_the_folders_that_the_key_leaves_out():
 
 
 def test_switching_the_compiler_off_gets_a_message(tmp_path):
-    arguments = "-m bayesreg fit data.csv --target y".split()
+    arguments = ["-m", "bayesreg", "fit", "data.csv", "--target", "y"]
     result = python(*arguments, cwd=tmp_path, NUMBA_DISABLE_JIT="1")
     assert result.returncode == 2
     assert result.stderr.startswith("Error: NUMBA_DISABLE_JIT is set")

@@ -9,6 +9,8 @@ import numpy as np
 from bayesreg.arrays import Floats
 from bayesreg.diagnostics import Diagnostics, diagnose
 
+MOST_MISSED_MASS = 0.01
+
 
 @dataclass(frozen=True)
 class Posterior:
@@ -18,7 +20,7 @@ class Posterior:
     ----------
     beta : ndarray of shape (chain, draw, feature)
     scalars : dict of ndarray of shape (chain, draw)
-        Those of intercept, sigma, tau, lam and the likelihood's shape that are not fixed.
+        Those of intercept, sigma, tau, slab, lam and the likelihood's shape that are not fixed.
     sampler : str
         "exact" for independent draws, "gibbs" or "nuts".
     stats : dict of ndarray of shape (chain, draw)
@@ -29,6 +31,8 @@ class Posterior:
         The posterior mean of (β, intercept), where it is known without Monte Carlo error.
     pivot : ndarray or None
         A point (x, y) that the mean fit passes through exactly, which fixes the mean intercept.
+    missed_mass : float
+        A bound on the share of the posterior in modes that the chains did not move between.
     """
 
     beta: Floats
@@ -38,6 +42,7 @@ class Posterior:
     thin: int = 1
     exact_mean: tuple[Floats, float] | None = None
     pivot: Floats | None = None
+    missed_mass: float = 0.0
 
     @cached_property
     def mean(self) -> tuple[Floats, float]:
@@ -48,6 +53,11 @@ class Posterior:
         if self.pivot is not None:
             return beta, float(self.pivot[-1] - self.pivot[:-1] @ beta)
         return beta, float(np.mean(self.scalars.get("intercept", 0.0)))
+
+    @property
+    def misses_modes(self) -> bool:
+        """Whether the chains failed to mix between modes that matter."""
+        return self.missed_mass > MOST_MISSED_MASS
 
     @property
     def diagnostics(self) -> Diagnostics:

@@ -13,7 +13,7 @@ from bayesreg.text import count
 type Dropped = tuple[tuple[str, int], ...]
 """Each reason for leaving rows out, with the number of rows."""
 
-FOR_MISSING, FOR_FOOTER, FOR_WEIGHT = "missing values", "--skip-footer", "a weight of 0"
+FOR_MISSING, FOR_FOOTER = "missing values", "--skip-footer"
 
 
 def refuse_missing(table: pd.DataFrame, sheet: Sheet, droppable: Container[str] = ()) -> None:

@@ -24,7 +24,7 @@ class Training:
     ----------
     dropped : tuple of (str, int)
         Each reason why rows of the file are not fitted, and their number. A reason completes the
-        words "dropped for". Rows of zero weight are still in X, and the estimator drops them.
+        words "dropped for". The estimator itself drops and counts the rows of zero weight.
     """
 
     X: Any
@@ -32,11 +32,6 @@ class Training:
     weights: Any
     offset: Any
     dropped: missing.Dropped
-
-    @property
-    def dropped_rows(self) -> int:
-        """The number of the file's rows that are not fitted."""
-        return sum(rows for _, rows in self.dropped)
 
 
 def build_prior(options: ModelOptions) -> Prior:
@@ -102,8 +97,6 @@ def read_training(
     y, weights, offset = (
         table[roles[role]] if role in roles else None for role in ("target", "weights", "offset")
     )
-    if weights is not None:
-        counts[missing.FOR_WEIGHT] = len(weights[weights == 0])
     return Training(X, y, weights, offset, missing.report_dropped(counts, total + file.skip_footer))
 
 

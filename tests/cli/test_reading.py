@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import re
 import unicodedata
@@ -575,12 +576,10 @@ def test_a_named_index_is_no_predictor_unless_asked_for(command):
     assert "\n3,4," in command("predict", content, "data.parquet", "--copy id")[0]
 
 
-def test_every_row_is_fitted_or_counted_with_its_reason(tmp_path):
-    table = PLAIN.assign(w=[0, 0, 0, *[1] * 37], x=PLAIN["x"][2:])
-    path, file = tmp_path / "data.csv", FileOptions(skip_footer=4)
-    path.write_text(as_csv(table))
-    with open_source(path, file) as source:
-        columns = ColumnOptions("y", weights="w", drop_missing=True)
-        found = read_training(source, columns, file, labels=False)
-    assert found.dropped == (("--skip-footer", 4), ("missing values", 2), ("a weight of 0", 1))
-    assert found.dropped_rows + np.count_nonzero(found.weights) == 40
+def test_every_row_is_fitted_or_counted_with_its_reason(command):
+    content = as_csv(PLAIN.assign(w=[0, 0, 0, *[1] * 37], x=PLAIN["x"][2:]))
+    options = "--weights w --drop-missing --skip-footer 4 --json"
+    document = json.loads(command("fit", content, options=options)[0])
+    counts = {each["reason"]: each["rows"] for each in document["dropped"]}
+    assert counts == {"--skip-footer": 4, "missing values": 2, "a weight of 0": 1}
+    assert document["rows"] + document["dropped_rows"] == 40

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -32,6 +33,12 @@ def unit_penalty(model: Model) -> tuple[Floats, Floats]:
     """Return the weights of |β| and of β² at λ = 1, for every working column."""
     l1, l2 = model.prior.unit_penalty(model.context)
     return spread(model, l1), spread(model, l2)
+
+
+def penalty_size(model: Model, beta: Floats) -> Floats:
+    """Return what λ multiplies, for each row of working coefficients."""
+    l1, l2 = unit_penalty(model)
+    return np.abs(beta) @ l1 + beta**2 @ l2
 
 
 def join(parts: list[Solutions]) -> Solutions:
@@ -77,6 +84,17 @@ class Convex:
     def solve_once(self, l1: Floats, l2: Floats, family: Family, goal: Goal) -> Solutions:
         """Solve under any weights and family, starting from the last solution."""
         return self._solve(np.ones(1), l1, l2, family, goal)
+
+    @contextmanager
+    def weighted(self, weights: Floats | None) -> Iterator[None]:
+        """Give the rows other weights for a while, or with None their own."""
+        if weights is None:
+            yield
+            return
+        assert isinstance(self.solver, DenseSolver | ColumnSolver)
+        self.solver.reweigh(weights)
+        yield
+        self.solver.reweigh(self.model.problem.rows.w)
 
     def solve(self, lam: float) -> Solutions:
         """Solve at one penalty."""

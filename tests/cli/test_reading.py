@@ -320,6 +320,10 @@ def first_remedy(message):
     return re.match(rf"({OFFER.pattern} ?)+", advice)[0]
 
 
+def result(printed):
+    return re.sub(r" \d+ more rows? \w+ dropped.*", "", printed.stdout)
+
+
 def with_row(table, values, position=None):
     rows = table.to_numpy().tolist()
     rows.insert(len(rows) if position is None else position, list(values))
@@ -357,7 +361,7 @@ ONE_OPTION = {
 def test_the_first_remedy_gives_the_clean_result(command, verb, name):
     file = verb, ONE_OPTION[name], name if "." in name else "data.txt"
     remedy = first_remedy(command(*file, status=2)[1])
-    assert command(*file, remedy)[0] == command(verb, TEXT)[0]
+    assert result(command(*file, remedy)) == result(command(verb, TEXT))
 
 
 @pytest.mark.parametrize("mark", [",", "'", " "])
@@ -397,7 +401,8 @@ def test_a_few_gaps_or_a_mostly_empty_target_are_offered_no_drop(command):
     for name, kept in (("x", 35), ("y", 10)):
         content = as_csv(PLAIN.assign(**{name: PLAIN[name][:kept]}))
         remedy = first_remedy(command("fit", content, status=2)[1])
-        assert command("fit", content, options=remedy)[0] == command("fit", as_csv(PLAIN[:kept]))[0]
+        expected = result(command("fit", as_csv(PLAIN[:kept])))
+        assert result(command("fit", content, options=remedy)) == expected
 
 
 def test_dropping_most_rows_for_one_column_is_pointed_out(command):

@@ -13,6 +13,7 @@ from bayesreg.fitted import Fit
 from bayesreg.memory import require_memory
 from bayesreg.misfit import find_misfits
 from bayesreg.model import Model, Specification
+from bayesreg.peak import fit_demand
 from bayesreg.posterior import Mode, Posterior
 from bayesreg.propriety import check_model
 from bayesreg.settings import Settings
@@ -27,6 +28,7 @@ def fit(specification: Specification, settings: Settings, data: Dataset) -> Fit:
 
 def _fit(specification: Specification, settings: Settings, data: Dataset) -> Fit:
     model = specification.bind(data)
+    require_memory(*fit_demand(model, settings, data.rows))
     check_model(model, settings.method)
     estimate: Posterior | Mode
     scale_is_given = model.hyperprior is None
@@ -56,12 +58,7 @@ def _fit(specification: Specification, settings: Settings, data: Dataset) -> Fit
 
 def sample(model: Model, settings: Settings) -> Posterior:
     """Draw from a checked model's posterior, with the engine that the settings ask for."""
-    count = settings.chains * (settings.draws or 1000)
-    require_memory(
-        count * (len(model.problem.names) + 8),
-        f"Storing {count:,} draws of {len(model.problem.names):,} coefficients",
-        "Ask for fewer draws or chains, or use method='map'.",
-    )
+    require_memory(*fit_demand(model, settings))
     if settings.engine == "pymc":
         from bayesreg.engines.pymc import nuts
 

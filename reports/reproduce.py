@@ -26,6 +26,7 @@ STUDIES = [
     "adaptive_lasso",
     "calibration",
     "coverage",
+    "awkward_data",
 ]
 
 

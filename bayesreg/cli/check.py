@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bayesreg.cli import terminal
-from bayesreg.cli.fit import dropped_rows, print_misfits, row_facts
+from bayesreg.cli.fit import print_misfits, row_facts
 from bayesreg.cli.options import ColumnOptions, FileOptions, ModelOptions
 from bayesreg.cli.overwriting import check_replaceable
 from bayesreg.cli.sources import check_outputs, open_source
@@ -57,7 +57,7 @@ def run(
     if as_json:
         document = {"warnings": [each.text for each in model_warnings(*result.fits.values())]}
         document |= {name: getattr(result, name) for name in ("passed", "verdict", "notes", "seed")}
-        facts = row_facts(first.with_dropped(dropped_rows(training)))
+        facts = row_facts(first.with_dropped(training.dropped))
         terminal.print_json(document | {"checks": result.table.to_dict("records")} | facts)
     else:
         print_comparison(result)

@@ -10,7 +10,6 @@ from bayesreg.cli.options import ColumnOptions, FileOptions, FitOptions, ModelOp
 from bayesreg.cli.overwriting import check_replaceable
 from bayesreg.cli.sources import check_outputs, open_source
 from bayesreg.cli.training import (
-    Training,
     build_likelihood,
     build_prior,
     penalty_factor,
@@ -64,7 +63,7 @@ def run(
         with terminal.holding_warnings() as told:
             estimator.fit(training.X, training.y, training.weights, training.offset)
             told += print_misfits([estimator.result_], outputs.as_json)
-    estimator.result_ = estimator.result_.with_dropped(dropped_rows(training))
+    estimator.result_ = estimator.result_.with_dropped(training.dropped)
     try:
         if outputs.select:
             estimator.select()
@@ -84,11 +83,6 @@ def run(
     if selection := estimator.selection_:
         for line in ("", selection.verdict, *selection.notes):
             terminal.say(line)
-
-
-def dropped_rows(training: Training) -> tuple[tuple[str, int], ...]:
-    """Return each reason why rows of the file were left out, and how many were."""
-    return (("missing values", training.dropped),)
 
 
 def print_misfits(fits: Collection[Fit], as_json: bool) -> list[str]:

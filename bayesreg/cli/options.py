@@ -22,7 +22,8 @@ _file, _column, _model = map(_in_panel, ("Reading the file", "Columns", "Model")
 Data = Annotated[
     Path,
     typer.Argument(
-        metavar="DATA", help="A CSV, TSV, Parquet or xlsx file, or a folder of Parquet files."
+        metavar="DATA",
+        help="A CSV, TSV, Parquet, xlsx or Stata file, or a folder of Parquet files.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
@@ -45,7 +46,7 @@ class FileOptions:
     """How to read a file, where the file itself does not say."""
 
     separator: Annotated[
-        str | None, _file("--sep", metavar="CHAR", help="The separator, such as ';' or 'tab'.")
+        str | None, _file("--sep", metavar="CHAR", help="The separator, such as ';', tab or space.")
     ] = None
     decimal: Annotated[str | None, _file(metavar="CHAR", help="The decimal mark: . or ,")] = None
     thousands: Annotated[
@@ -60,6 +61,15 @@ class FileOptions:
     skip_footer: Annotated[
         int, _file(min=0, metavar="N", help="Leave out this many rows at the end.")
     ] = 0
+    row_names: Annotated[
+        bool, _file("--row-names", help="The first cell of each row is its name, as R writes.")
+    ] = False
+    multiline: Annotated[
+        bool, _file("--multiline", help="Accept a quoted cell whose lines look like rows.")
+    ] = False
+    keep_totals: Annotated[
+        bool, _file("--keep-totals", help="Accept a row that looks like a total of others.")
+    ] = False
     sheet: Annotated[str | None, _file(metavar="NAME", help="The workbook's sheet.")] = None
     na: Annotated[
         list[str] | None,
@@ -72,6 +82,8 @@ class FileOptions:
     def __post_init__(self) -> None:
         if self.separator in ("tab", r"\t"):
             self.separator = "\t"
+        if self.separator == "space":
+            self.separator = " "
         separator = self.separator
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
             raise ValueError(f"--sep must be one ASCII character or 'tab', not {separator!r}.")
@@ -108,6 +120,10 @@ class ColumnOptions:
     categorical: Annotated[
         list[str] | None,
         _column(metavar="COLUMNS", help="Treat these as categories, whatever they look like."),
+    ] = None
+    numeric: Annotated[
+        list[str] | None,
+        _column(metavar="COLUMNS", help="Treat these as numbers, although they look like codes."),
     ] = None
     weights: Annotated[str | None, _column(metavar="COLUMN", help="How much each row counts.")] = (
         None

@@ -12,6 +12,9 @@ from bayesreg.posterior import Mode, Posterior
 
 __all__ = ["find_misfits"]
 
+LEAST_DRAWS = 50
+"""With fewer, a poor fit may be the doing of the draws, and says nothing of the model."""
+
 
 def find_misfits(
     model: Model, estimate: Posterior | Mode, rows: Rows, scale_is_given: bool
@@ -21,6 +24,8 @@ def find_misfits(
     `rows` are the model's, or a sample of them. If the user fixed λ or τ, the `scale_is_given`, and
     shrinking too much is what they asked for.
     """
+    if isinstance(estimate, Posterior) and estimate.beta[..., :1].size < LEAST_DRAWS:
+        return ()
     benchmark = Benchmark(model, estimate)
     found = [overdispersion(benchmark, scale_is_given), too_few_events(model)]
     if model.is_penalised and not scale_is_given:

@@ -147,12 +147,12 @@ def run(page: Page) -> None:
         cases = [Case(*turn, seed=0) for turn in turns]
     fits = pd.concat(page.map(judge, [(case,) for case in cases]), ignore_index=True)
     page.text(
-        f"There are {len(fits):,} fits to {len(cases)} data sets of {awkward.ROWS} rows. Half of "
-        f"the sets have two columns, and half have {awkward.EXTRA_COLUMNS} more of pure noise. Only "
+        f"There are {len(fits):,} fits to {len(cases)} data sets of {awkward.ROWS} rows. Half "
+        f"have two columns, and half have {awkward.EXTRA_COLUMNS} more of pure noise. Only "
         "the mixed units are fitted with `standardize=False`."
     )
     page.text(
-        "A sampled fit of two columns is compared with quadrature, in code that shares nothing with "
+        "A sampled fit of two columns is compared with quadrature, in code that is apart from "
         f"the package. Its means may differ by {STANDARD_ERRORS} Monte Carlo errors, plus "
         f"{ALLOWANCE} posterior standard deviations for the grid. A fit is **poor** if its loss on "
         f"{awkward.TEST_ROWS:,} new rows is over {WORST_RATIO} times that of the best of "

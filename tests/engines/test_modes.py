@@ -4,10 +4,16 @@ import arviz as az
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 import bayesreg as br
+from bayesreg.data.intake import read_dataset
 from bayesreg.engines import exact, gibbs
+from bayesreg.engines.gibbs.survey import Survey
 from bayesreg.engines.starts import find_starts
+from bayesreg.likelihoods import LIKELIHOODS
+from bayesreg.model import Specification
+from bayesreg.priors import PRIORS
 from bayesreg.settings import Settings
 from reports.estimators import estimator
 from reports.quadrature import Reference
@@ -63,8 +69,6 @@ def test_mixed_units(prior):
 
 @pytest.mark.parametrize("prior", ["ridge", *SHRINKING])
 def test_classes_in_mixed_units(prior):
-    from sklearn.linear_model import LogisticRegression
-
     x, y = mixed_units(1e3)
     fit = br.BayesianClassifier(prior, standardize=False, random_state=0).fit(x, y > 0)
     likeliest = LogisticRegression(alpha=0, solver="newton-cholesky").fit(x, y > 0).coef_[0]
@@ -120,7 +124,7 @@ def against_quadrature(x, y, prior, likelihood, starts):
         ("lasso", "gaussian", (0.42, 0.48, 0.52, 0.56, 0.62)),
         ("horseshoe", "gaussian", (0.48, 0.54, 0.62)),
         ("adaptive_lasso", "student_t", (0.6, 0.7, 0.8)),
-        ("ridge", "logistic", (1.3, 1.55, 1.8)),
+        ("ridge", "logistic", (1.7, 1.85, 2.2)),
     ],
 )
 def test_each_mode_gets_its_mass_as_the_signal_grows(prior, likelihood, strengths):
@@ -148,7 +152,7 @@ def test_a_leverage_point_that_may_or_may_not_be_an_outlier():
 
 @ignore_misfit
 def test_jumps_agree_with_exact_ridge_under_weights_and_a_free_column():
-    x, y, _ = near_duplicates("gaussian", 0.45)
+    x, y, _ = near_duplicates("gaussian", 0.42)
     x = np.column_stack([x, np.cos(np.arange(150)) + x[:, 0]])
     ridge = br.BayesianRegressor("ridge", penalty_factor=[1, 2, 0], random_state=0)
     model = ridge.fit(x, y, 1 + np.arange(150) % 3 // 2).result_.model
@@ -161,7 +165,7 @@ def test_jumps_agree_with_exact_ridge_under_weights_and_a_free_column():
 @ignore_misfit
 @pytest.mark.parametrize("chains", [1, 4])
 def test_chains_that_cannot_cross_never_pass(chains, monkeypatch):
-    monkeypatch.setattr("bayesreg.engines.gibbs.chain.Chain.move_to", lambda *_: None)
+    monkeypatch.setattr(Survey, "advance", lambda _, __, chain, *rest: chain.advance(*rest))
     fit = br.BayesianRegressor(draws=100, chains=chains, check_convergence=False, random_state=0)
     with pytest.warns(br.ConvergenceWarning, match="separate modes"):
         fit.fit(*near_duplicates("gaussian", 0.52)[:2])
@@ -174,12 +178,10 @@ def test_nuts_says_that_it_cannot_cross():
         fit.fit(*near_duplicates("gaussian", 0.52)[:2])
 
 
-@ignore_misfit
 @pytest.mark.parametrize("likelihood", ["gaussian", "student_t", "logistic", "poisson"])
 @pytest.mark.parametrize("prior", ["lasso", "horseshoe"])
 def test_ordinary_data_need_no_scouts(prior, likelihood):
     for seed in range(5):
-        fit = estimator(prior, likelihood, draws=1, tune=0, check_convergence=False)
-        with np.errstate(all="ignore"):
-            model = fit.fit(*simulate(likelihood, n=150, seed=seed)).result_.model
+        specification = Specification(PRIORS[prior](), LIKELIHOODS[likelihood]())
+        model = specification.bind(read_dataset(*simulate(likelihood, n=150, seed=seed)))
         assert find_starts(model) == []

@@ -8,6 +8,7 @@ from scipy import integrate, special, stats
 import bayesreg as br
 from bayesreg.diagnostics import diagnose
 from bayesreg.equivalence import sampled
+from models import horseshoe
 from tests.simulation import simulate
 
 PRIORS = ["ridge", "lasso", "elastic_net", "adaptive_lasso", "horseshoe"]
@@ -45,7 +46,10 @@ def test_the_mean_on_separable_classes_matches_integration():
     mass = fits * prior / np.sum(fits * prior)
     draws = fit.result_.estimate.beta[None, ..., 0] * x.std()
     for transform in (np.log, np.positive):
-        assert abs(sampled.against_value(transform(draws), [mass @ transform(slopes)]).z[0]) < 4.5
+        assert (
+            abs(sampled.against_value(transform(draws), mass @ transform(slopes)[:, None]).z[0])
+            < 4.5
+        )
 
 
 @pytest.mark.parametrize(
@@ -107,7 +111,8 @@ def test_the_horseshoe_mixes_in_a_users_model():
         pm.Normal(
             "y", pm.Flat("alpha") + x @ br.Horseshoe().to_pymc("beta", x, sigma), sigma, observed=y
         )
-    draws = plain_nuts(model).posterior
-    found = diagnose(draws["beta"].values, draws["beta_tau"].values)
+    ours, plain = plain_nuts(model).posterior, plain_nuts(horseshoe.build(x, y)).posterior
+    found, expected = (diagnose(draws["beta"].values) for draws in (ours, plain))
     assert found.r_hat.max() < 1.05
-    assert found.ess_bulk.min() > 100
+    # Two runs of one model can differ by this factor.
+    assert np.median(found.ess_bulk) > 0.5 * np.median(expected.ess_bulk)

@@ -102,7 +102,7 @@ def z_scores(case, replicates=2500, corrupt=None):
         _observe(chain, likelihood, x, y[r])
         if modes:
             model.problem.rows.y[:] = modes.jumps.values = y[r]
-            modes.advance(sampler, chain, 2, Record(*np.empty((2, 2, 8)), 1), 0, False)
+            modes.advance(sampler, chain, 6, Record(*np.empty((2, 6, 8)), 1), 0, False)
         else:
             chain.advance(cycles, record)
         after[0][r], after[1][r], after[2][r] = state.theta, state.v, state.logs

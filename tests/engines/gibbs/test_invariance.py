@@ -1,6 +1,5 @@
 """Each step of the sampler leaves the posterior unchanged, and the test notices when not."""
 
-
 import numpy as np
 import pytest
 
@@ -44,7 +43,8 @@ CASES = [
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_step_keeps_the_joint_distribution(case):
     z, moved = z_scores(case)
-    assert moved > 0.5
+    # A jump's modes are described with no sight of y here, so it is accepted less often.
+    assert moved > (0.2 if case.step == "jump" else 0.5)
     assert np.abs(z).max() < LIMIT
 
 

@@ -29,7 +29,7 @@ MUTANTS = [
     ("coordinates", "if not gain + rng", "if not rng", "sweep", "slab", "faint", "poisson"),
     ("hamiltonian", "0.5 * restoring * theta[j]", "0", "glide", "slab", "tall", "logistic"),
     ("jumps", " + np.log(stretch).sum()", "", "jump", "laplace", "tall", "logistic"),
-    ("jumps", "np.log(v) + np.log1p(-slab * v)", "np.log(v)", "jump", "learned", "tall", "logistic"),
+    ("jumps", " + np.log1p(-slab * v)", "", "jump", "learned", "tall", "logistic"),
 ]  # fmt: skip
 
 

@@ -4,13 +4,17 @@ BIN := .venv/bin
 READY := .venv/ready
 LOWEST := build/lowest
 
-.PHONY: demo test test-all test-lowest lint reports benchmarks constraints clean
+.PHONY: demo test test-mutants test-all test-lowest lint reports benchmarks constraints clean
 
 demo: $(READY)
 	$(BIN)/bayesreg demo
 
 test: $(READY)
 	$(BIN)/pytest -n auto --dist loadfile
+
+# Each compiles a broken copy of the sampler, so they are spread over the cores one by one.
+test-mutants: $(READY)
+	$(BIN)/pytest -n auto -m slow tests/engines/mcmc/test_mutants.py
 
 test-all: $(READY)
 	$(BIN)/pytest -n auto --dist loadfile -m "slow or not slow"

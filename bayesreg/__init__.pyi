@@ -1,24 +1,22 @@
 from . import plots as plots
-from .comparison import compare as compare
-from .constraints import lam_for_df as lam_for_df
-from .constraints import lam_for_size as lam_for_size
-from .constraints import size_for_lam as size_for_lam
+from .classical.collinearity import collinearity as collinearity
+from .classical.constraints import lam_for_df as lam_for_df
+from .classical.constraints import lam_for_size as lam_for_size
+from .classical.constraints import size_for_lam as size_for_lam
+from .classical.paths import path as path
+from .classical.units import convert_penalty as convert_penalty
 from .equivalence import check_equivalence as check_equivalence
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import ModelWarning as ModelWarning
 from .estimators import BayesianClassifier as BayesianClassifier
 from .estimators import BayesianRegressor as BayesianRegressor
 from .estimators import load as load
-from .hyperpriors import GammaPrecision as GammaPrecision
-from .hyperpriors import HalfCauchy as HalfCauchy
-from .hyperpriors import HalfNormal as HalfNormal
-from .hyperpriors import HalfStudentT as HalfStudentT
+from .evaluation.compare import compare as compare
 from .likelihoods import Gaussian as Gaussian
 from .likelihoods import Logistic as Logistic
 from .likelihoods import NegativeBinomial as NegativeBinomial
 from .likelihoods import Poisson as Poisson
 from .likelihoods import StudentT as StudentT
-from .paths import path as path
 from .priors import AdaptiveLaplace as AdaptiveLaplace
 from .priors import ElasticNet as ElasticNet
 from .priors import Flat as Flat
@@ -26,7 +24,9 @@ from .priors import Horseshoe as Horseshoe
 from .priors import Laplace as Laplace
 from .priors import Normal as Normal
 from .priors import Prior as Prior
-from .spectrum import collinearity as collinearity
-from .units import convert_penalty as convert_penalty
+from .priors.hyperpriors import GammaPrecision as GammaPrecision
+from .priors.hyperpriors import HalfCauchy as HalfCauchy
+from .priors.hyperpriors import HalfNormal as HalfNormal
+from .priors.hyperpriors import HalfStudentT as HalfStudentT
 
 __version__: str

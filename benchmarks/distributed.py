@@ -16,7 +16,7 @@ import typer
 from distributed import Client, LocalCluster
 
 import bayesreg as br
-from bayesreg.arrays import Floats
+from bayesreg.support.arrays import Floats
 
 CHUNK_FLOATS = 10_000_000
 WORKER_LIMIT = "2GB"

@@ -17,7 +17,7 @@ from scipy import sparse, special
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
-from bayesreg.arrays import Floats, Matrix
+from bayesreg.support.arrays import Floats, Matrix
 
 GAP = 1e-6
 """The largest duality gap, as a share of the null deviance, which is ‖y − ȳ‖² for a Gaussian."""

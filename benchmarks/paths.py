@@ -15,8 +15,8 @@ from sklearn.linear_model import RidgeCV
 from threadpoolctl import threadpool_limits
 
 import bayesreg as br
-from bayesreg.arrays import Floats, Matrix
 from bayesreg.engines.tuning import FOLDS
+from bayesreg.support.arrays import Floats, Matrix
 from benchmarks import path_peers as peers
 from benchmarks import workloads
 from benchmarks.path_peers import GAP, Lasso, timed

@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 
 import bayesreg as br
-from bayesreg.arrays import Floats
-from bayesreg.diagnostics import diagnose
+from bayesreg.numerics.diagnostics import diagnose
+from bayesreg.support.arrays import Floats
 
 SCALES = ("sigma", "tau", "nu", "phi")
 ONE_THREAD = {

@@ -21,7 +21,7 @@ from scipy import linalg
 from sklearn.linear_model import LassoCV
 
 import bayesreg as br
-from bayesreg.progress import Progress
+from bayesreg.support.progress import Progress
 from reports import datasets
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import signal, special
 from sklearn.datasets import load_diabetes
 
-from bayesreg.arrays import Floats
+from bayesreg.support.arrays import Floats
 
 type Data = tuple[Floats, Floats]
 

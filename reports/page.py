@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from bayesreg.plots.style import COLOURS
-from bayesreg.progress import Progress
+from bayesreg.support.progress import Progress
 
 PACKAGES = ["bayesreg", "numpy", "scipy", "numba", "scikit-learn", "pymc", "matplotlib"]
 

@@ -11,18 +11,18 @@ import pymc as pm
 import pytest
 
 import bayesreg as br
-from bayesreg import fitting
 from bayesreg.data.intake import read_dataset
-from bayesreg.engines.gibbs.state import compile_priors
+from bayesreg.engines import dispatch
+from bayesreg.engines.mcmc.state import compile_priors
+from bayesreg.engines.propriety import check_model
 from bayesreg.engines.pymc.build import build_model, write
 from bayesreg.engines.pymc.linker import link
+from bayesreg.engines.settings import Settings
 from bayesreg.equivalence import sampled
-from bayesreg.hyperpriors import log_hyperprior
 from bayesreg.likelihoods import LIKELIHOODS
 from bayesreg.model import Specification
 from bayesreg.priors import PRIORS
-from bayesreg.propriety import check_model
-from bayesreg.settings import Settings
+from bayesreg.priors.hyperpriors import log_hyperprior
 
 PAIRS = list(itertools.product(sorted(PRIORS), sorted(LIKELIHOODS)))
 WITH_MODE = [pair for pair in PAIRS if not PRIORS[pair[0]].no_mode]
@@ -85,7 +85,7 @@ def test_log_density_is_the_pymc_likelihood(likelihood):
 def test_the_two_modes_agree(prior, likelihood):
     model = model_of(prior, likelihood, lam=7.0)
     pymc, native = (
-        fitting.find_mode(model, Settings(0, "map", engine)) for engine in ("pymc", "native")
+        dispatch.find_mode(model, Settings(0, "map", engine)) for engine in ("pymc", "native")
     )
     np.testing.assert_allclose(pymc.beta, native.beta, rtol=1e-8, atol=0)
     assert pymc.intercept == pytest.approx(native.intercept, rel=1e-8)
@@ -111,8 +111,8 @@ def test_the_native_posterior_agrees_with_nuts(prior, likelihood, lam):
     model = model_of(prior, likelihood, lam)
     # A longer run follows only when the first is too imprecise, whatever it seems to show.
     for draws in (600, 3000):
-        nuts = fitting.sample(model, Settings(1, engine="pymc", draws=draws, tune=200, chains=2))
-        native = fitting.sample(model, Settings(2, draws=8 * draws, chains=2, n_jobs=1))
+        nuts = dispatch.sample(model, Settings(1, engine="pymc", draws=draws, tune=200, chains=2))
+        native = dispatch.sample(model, Settings(2, draws=8 * draws, chains=2, n_jobs=1))
         both = sampled.parameters(native), sampled.parameters(nuts)
         z, error = np.hstack([sampled.in_mean(*both), sampled.in_spread(*both)])
         if error.max() < 0.1:
@@ -140,8 +140,8 @@ def scale_gap(prior, likelihood):
     sizes = [
         np.array([np.log(np.abs(each.beta)).mean(axis=2), *sampled.parameters(each)[24:]])
         for each in (
-            fitting.sample(model, Settings(1, engine="pymc", draws=500, tune=150, chains=2)),
-            fitting.sample(model, Settings(2, draws=5000, chains=2, n_jobs=1)),
+            dispatch.sample(model, Settings(1, engine="pymc", draws=500, tune=150, chains=2)),
+            dispatch.sample(model, Settings(2, draws=5000, chains=2, n_jobs=1)),
         )
     ]
     return np.abs(sampled.in_mean(*sizes).z).max()

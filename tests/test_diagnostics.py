@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
-from bayesreg.diagnostics import diagnose
+from bayesreg.numerics.diagnostics import diagnose
 
 
 def autoregressive(correlation, shape):

@@ -6,7 +6,8 @@ import pytest
 from scipy import special
 
 import bayesreg as br
-from bayesreg import fitting, holdout
+from bayesreg.engines import dispatch
+from bayesreg.evaluation import holdout
 from tests.simulation import estimator, simulate
 
 
@@ -27,14 +28,14 @@ def test_only_what_keeps_the_posterior_proper_stays():
 def test_a_refit_whose_chains_disagree_warns(monkeypatch):
     fit = estimator(prior="lasso").fit(*simulate()).result_
     fit = replace(fit, settings=replace(fit.settings, check_convergence=True))
-    sample = fitting.sample
+    sample = dispatch.sample
 
     def stuck(model, settings):
         posterior = sample(model, settings)
         posterior.scalars["intercept"][0] += 5
         return posterior
 
-    monkeypatch.setattr(fitting, "sample", stuck)
+    monkeypatch.setattr(dispatch, "sample", stuck)
     with pytest.warns(br.ConvergenceWarning, match="disagree"):
         holdout.refit(fit, (np.arange(60) < 5).astype(float), 0, 200)
 

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib import pyplot
 from scipy import stats
 
-from bayesreg.inference_data import to_idata
+from bayesreg.results.inference_data import to_idata
 from tests.simulation import estimator, simulate
 from tests.weighting import relative_fit
 

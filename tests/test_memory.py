@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import bayesreg as br
-from bayesreg import memory
-from bayesreg.peak import fit_demand
+from bayesreg.engines.peak import fit_demand
+from bayesreg.support import memory
 
 GB = 10**9
 

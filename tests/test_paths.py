@@ -9,7 +9,7 @@ from scipy import optimize, sparse, special, stats
 from sklearn.linear_model import lars_path
 
 import bayesreg as br
-from bayesreg.engines.descent import freedom
+from bayesreg.engines.modes import freedom
 from reports import datasets
 from tests.optimality import fit_map, problem
 

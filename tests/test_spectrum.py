@@ -6,8 +6,8 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 import bayesreg as br
+from bayesreg.classical.collinearity import collinearity_of
 from bayesreg.data.rows import Rows
-from bayesreg.spectrum import collinearity_of
 from reports import datasets
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import bayesreg as br
-from bayesreg.summary import summarise
+from bayesreg.results.summary import summarise
 from tests.simulation import estimator, simulate
 from tests.weighting import relative_fit
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from bayesreg.text import number, visible
+from bayesreg.support.text import number, visible
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ from scipy import stats
 from sklearn.linear_model import Lasso, Ridge
 
 import bayesreg as br
-from bayesreg import holdout
+from bayesreg.classical.paths import penalised_model
 from bayesreg.engines.tuning.folds import held_weights
-from bayesreg.loo.closed_form import exact_scores
-from bayesreg.paths import penalised_model
-from bayesreg.selection import validation
+from bayesreg.evaluation import holdout
+from bayesreg.evaluation.loo.closed_form import exact_scores
+from bayesreg.evaluation.selection import validation
 from tests.optimality import fit_map
 from tests.simulation import estimator, simulate
 

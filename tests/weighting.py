@@ -7,9 +7,9 @@ import numpy as np
 import bayesreg as br
 from bayesreg import fitting
 from bayesreg.data.intake import read_dataset
+from bayesreg.engines.settings import Settings
 from bayesreg.likelihoods import Gaussian
 from bayesreg.model import Specification
-from bayesreg.settings import Settings
 
 
 def relative_fit(X, y, weights, prior=None):

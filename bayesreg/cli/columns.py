@@ -13,12 +13,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesreg.arrays import Floats, Indices
 from bayesreg.cli.layout import could_be_header
 from bayesreg.cli.options import FileOptions
 from bayesreg.cli.sheet import RECALCULATE, TEXT, UNCALCULATED, Sheet, folded, quoted
 from bayesreg.data.categories import Survey
 from bayesreg.errors import listing
+from bayesreg.support.arrays import Floats, Indices
 
 type Column = pa.ChunkedArray
 

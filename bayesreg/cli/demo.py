@@ -10,7 +10,7 @@ from bayesreg.cli.overwriting import check_replaceable
 from bayesreg.equivalence import check_equivalence
 from bayesreg.estimators import BayesianRegressor
 from bayesreg.report.words import PROB, span
-from bayesreg.text import number, percent
+from bayesreg.support.text import number, percent
 
 PRIORS = ("ridge", "lasso")
 

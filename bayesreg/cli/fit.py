@@ -16,12 +16,12 @@ from bayesreg.cli.training import (
     read_training,
 )
 from bayesreg.estimators import BayesianClassifier, BayesianRegressor
-from bayesreg.fitted import Fit
-from bayesreg.prediction.predictor import check_interval
 from bayesreg.report import words
 from bayesreg.report.effects import Effects
-from bayesreg.summary import summarise
-from bayesreg.text import number, percent
+from bayesreg.results.prediction.predictor import check_interval
+from bayesreg.results.record import Fit
+from bayesreg.results.summary import summarise
+from bayesreg.support.text import number, percent
 
 ROWS = 40
 """The most coefficients that are printed as a table."""

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesreg.arrays import Indices, Mask
 from bayesreg.cli.options import FileOptions
 from bayesreg.cli.sheet import TEXT, Sheet, quoted
-from bayesreg.text import count
+from bayesreg.support.arrays import Indices, Mask
+from bayesreg.support.text import count
 
 type Record = Sequence[str]
 

@@ -8,7 +8,7 @@ import pandas as pd
 from bayesreg.cli import terminal
 from bayesreg.cli.options import MISSING
 from bayesreg.cli.sheet import Sheet, quoted
-from bayesreg.text import count
+from bayesreg.support.text import count
 
 type Dropped = tuple[tuple[str, int], ...]
 """Each reason for leaving rows out, with the number of rows."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from bayesreg.files import check_writable
 from bayesreg.report.page import is_report
-from bayesreg.storage import is_saved_fit
+from bayesreg.results.storage import is_saved_fit
+from bayesreg.support.files import check_writable
 
 
 def check_replaceable(*, save: Path | None = None, report: Path | None = None) -> None:

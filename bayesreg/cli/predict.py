@@ -20,10 +20,10 @@ from bayesreg.cli.totals import refuse_labelled_total, refuse_sum
 from bayesreg.data.categories import level_name
 from bayesreg.data.tables import Encoder
 from bayesreg.estimators import load
-from bayesreg.files import replacing
-from bayesreg.prediction.predictor import check_interval
-from bayesreg.progress import Progress
-from bayesreg.text import count
+from bayesreg.results.prediction.predictor import check_interval
+from bayesreg.support.files import replacing
+from bayesreg.support.progress import Progress
+from bayesreg.support.text import count
 
 BATCH = 8
 """How many partitions of a folder are predicted at once."""

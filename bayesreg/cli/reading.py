@@ -13,7 +13,7 @@ import pyarrow.parquet
 from bayesreg.cli.delimited import DECOMPRESSORS, read_delimited
 from bayesreg.cli.options import FileOptions
 from bayesreg.cli.sheet import TEXT, Sheet, name_columns
-from bayesreg.memory import require_memory
+from bayesreg.support.memory import require_memory
 
 PARQUET = (".parquet", ".parq", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm")

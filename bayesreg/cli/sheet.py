@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from bayesreg.arrays import Indices
 from bayesreg.errors import listing
+from bayesreg.support.arrays import Indices
 
 TEXT = pa.large_string()
 UNCALCULATED = "\0="

@@ -14,7 +14,7 @@ from bayesreg.cli.options import FileOptions
 from bayesreg.cli.reading import read_sheet
 from bayesreg.cli.sheet import Sheet, folded
 from bayesreg.errors import listing
-from bayesreg.files import check_writable
+from bayesreg.support.files import check_writable
 
 if TYPE_CHECKING:
     from bayesreg.cli.folder import Part

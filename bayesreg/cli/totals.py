@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesreg.arrays import Floats
 from bayesreg.cli.options import FileOptions
 from bayesreg.cli.sheet import TEXT, Sheet
+from bayesreg.support.arrays import Floats
 
 _TOTAL = r"(?i)^\s*(grand |sub-?)?totals?:?\s*$"
 _SUMMARY = r"(?i)^\s*(sum|average|mean):?\s*$"

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Indices
 from bayesreg.data.frames import DATE_REMEDY
 from bayesreg.errors import listing
+from bayesreg.support.arrays import Floats, Indices
 
 MOST_TEXT_LEVELS = 100
 """A text column with more distinct values is taken as categories only if its dtype says so."""
@@ -38,7 +38,7 @@ _REMEDIES = {
     "id": "Drop it.",
 }
 
-type Coding = Literal["indicator", "centred", "each", "contrast"]
+type Coding = Literal["indicator", "centred", "term", "contrast", "each"]
 
 
 @dataclass(frozen=True)
@@ -52,23 +52,28 @@ class Category:
     levels : tuple of str
     coding : str
         For two levels, "indicator" is one column of 0 and 1, and "centred" is −½ and ½, for a
-        model with no intercept to absorb the choice of a baseline. For more, "each" is a column
-        of 0 and 1 for each level, and "contrast" is sum-to-zero contrasts.
+        model with no intercept to absorb the choice of a baseline. For more, "term" is a column
+        of 0 and 1 for each level, and "contrast" is sum-to-zero contrasts. "each" has the columns
+        of "term", but they are standardised and pooled with the numeric ones.
     """
 
     levels: tuple[str, ...]
     coding: Coding
 
+    @property
+    def _skips_first(self) -> bool:
+        return self.coding in ("indicator", "centred")
+
     def names(self, column: str) -> list[str]:
         """Return the names of the model's columns."""
         if self.coding == "contrast":
             return [f"{column}[{level} - mean]" for level in self.levels[:-1]]
-        return [f"{column}[{level}]" for level in self.levels[self.coding != "each" :]]
+        return [f"{column}[{level}]" for level in self.levels[self._skips_first :]]
 
     def encode(self, column: Any, out: Floats) -> None:
         """Write a pandas column's codes into `out`, with NaN in the rows that are missing."""
         codes = self._codes(column)
-        first = int(self.coding in ("indicator", "centred"))
+        first = int(self._skips_first)
         np.equal(codes[:, None], first + np.arange(out.shape[1]), out=out)
         if self.coding == "centred":
             out -= 0.5
@@ -138,7 +143,9 @@ class Survey:
         if len(levels) == 2:
             return Category(levels, "indicator" if fit_intercept else "centred")
         # A column with no values at all still needs a place to show them as missing.
-        return Category(levels or ("",), "each" if penalised or len(levels) < 2 else "contrast")
+        if len(levels) < 2:
+            return Category(levels or ("",), "each")
+        return Category(levels, "term" if penalised else "contrast")
 
     def disguise(self) -> tuple[str, str] | None:
         """Say whether the text is really a "date", "number" or "id", and describe it."""

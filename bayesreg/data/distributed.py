@@ -13,7 +13,6 @@ import dask.array as da
 import numpy as np
 from dask.callbacks import Callback
 
-from bayesreg.arrays import Floats
 from bayesreg.data.categories import Survey
 from bayesreg.data.frames import category_columns, is_dask, is_frame
 from bayesreg.data.reduced import Digest, Reduced, root_from_moments
@@ -21,9 +20,10 @@ from bayesreg.data.rows import Moments, Rows, stack_triangles
 from bayesreg.data.tables import Encoder, survey_columns
 from bayesreg.data.vectors import align, check_any_rows, read_response, response_name
 from bayesreg.data.weights import WeightSummary
-from bayesreg.memory import require_memory
-from bayesreg.progress import Progress
-from bayesreg.threads import serial_blas
+from bayesreg.support.arrays import Floats
+from bayesreg.support.memory import require_memory
+from bayesreg.support.progress import Progress
+from bayesreg.support.threads import serial_blas
 
 _FAN_IN = 8
 _OFFSET_COLUMN = "__bayesreg_offset__"

@@ -14,8 +14,8 @@ import numpy as np
 from narwhals import dependencies
 from scipy import sparse
 
-from bayesreg.arrays import Floats, Matrix
 from bayesreg.errors import listing
+from bayesreg.support.arrays import Floats, Matrix
 
 type Table = Any
 """A pandas DataFrame, a two-dimensional array or a sparse CSC array."""

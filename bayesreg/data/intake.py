@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bayesreg.arrays import Floats
 from bayesreg.data.frames import is_dask
-from bayesreg.data.gaps import vector_gaps
+from bayesreg.data.missing import vector_gaps
 from bayesreg.data.rows import Rows, Source
 from bayesreg.data.tables import Encoder
 from bayesreg.data.vectors import align, check_any_rows, read_labels, read_response, response_name
 from bayesreg.data.weights import WEIGHT_KINDS, WeightSummary, refuse_doubtful, resolve
 from bayesreg.errors import check_choice
+from bayesreg.support.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The standardised regression problem, and the way back to the user's units."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,11 +8,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from bayesreg.arrays import Floats, Indices, Mask, Matrix
-from bayesreg.data.gaps import check_finite
+from bayesreg.data.missing import check_finite
 from bayesreg.data.rows import BLOCK_FLOATS, Moments, Rows, Source, shift_columns
 from bayesreg.errors import listing
-from bayesreg.memory import require_memory
+from bayesreg.support.arrays import Floats, Indices, Mask, Matrix
+from bayesreg.support.memory import require_memory
 
 SMALLEST_SIZE = 1e-120
 SMALL_GRAM = 1000
@@ -36,6 +37,9 @@ class Problem:
     centre, scale, factor, variances : ndarray
         For each working column: its transformation, its penalty factor, and the mean of its
         square. `centre` is zero without an intercept.
+    category : ndarray of int
+        For each working column: 0, or 1 more than its category's place in `category_names`. A
+        category's indicators are never standardised.
     response_scale : float
         The standard deviation of y − offset.
     """
@@ -50,6 +54,8 @@ class Problem:
     response_scale: float
     fit_intercept: bool
     standardize: bool
+    category: Indices
+    category_names: tuple[str, ...]
 
     @classmethod
     def build(
@@ -61,6 +67,7 @@ class Problem:
         fit_intercept: bool = True,
         standardize: bool = True,
         products: bool = False,
+        categories: Mapping[str, slice] | None = None,
     ) -> Self:
         """Standardise the data. With `products`, the same pass forms a tall Gram matrix."""
         moments = _moments(source, products and _is_tall(source))
@@ -74,7 +81,10 @@ class Problem:
         square = variance if fit_intercept else variance + mean**2
         kept = np.flatnonzero(square > 0)
         spread = np.where(variance > 0, variance, square)[kept]
-        scale = np.sqrt(spread) if standardize else np.ones(len(kept))
+        category = np.zeros(len(names), dtype=np.intp)
+        for number, columns in enumerate((categories or {}).values(), start=1):
+            category[columns] = number
+        scale = np.where(standardize & (category[kept] == 0), np.sqrt(spread), 1.0)
         problem = cls(
             source=source,
             names=names,
@@ -86,6 +96,8 @@ class Problem:
             response_scale=float(np.sqrt(moments.variance[-1])),
             fit_intercept=fit_intercept,
             standardize=standardize,
+            category=category[kept],
+            category_names=tuple(categories or ()),
         )
         return problem.with_moments(moments)
 
@@ -156,7 +168,7 @@ class Problem:
 
     def select(self, columns: Indices | Mask) -> Self:
         """Return the problem on some of the working columns, in the order given."""
-        arrays = ("kept", "centre", "scale", "factor", "variances")
+        arrays = ("kept", "centre", "scale", "factor", "variances", "category")
         part = replace(self, **{name: getattr(self, name)[columns] for name in arrays})
         return part.with_moments(self.moments)
 
@@ -190,7 +202,7 @@ class Problem:
         """Convert working coefficients, on the last axis, and their intercept. Consumes `beta`."""
         beta /= self.scale
         restored = intercept - beta @ self.centre
-        if self.p == len(self.names):
+        if np.array_equal(self.kept, np.arange(len(self.names))):
             return beta, restored
         full = np.zeros((*beta.shape[:-1], len(self.names)))
         full[..., self.kept] = beta

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from bayesreg.arrays import Floats, Indices
-from bayesreg.data.gaps import Gaps, vector_gaps
+from bayesreg.data.missing import Gaps, vector_gaps
 from bayesreg.data.rows import Moments, Rows
 from bayesreg.data.squares import LEAST_CONDITION
 from bayesreg.data.tables import Encoder
 from bayesreg.data.weights import WeightSummary
+from bayesreg.support.arrays import Floats, Indices
 
 SAMPLE_ROWS = 10_000
 """The most rows that are kept, for the checks and plots that need rows."""

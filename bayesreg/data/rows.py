@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 from scipy import linalg, sparse
 
-from bayesreg.arrays import Floats, Indices, Mask, Matrix
+from bayesreg.support.arrays import Floats, Indices, Mask, Matrix
 
 BLOCK_FLOATS = 2**16
 """The size of a block of rows: small enough to stay in the processor's cache."""

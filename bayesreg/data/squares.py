@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from bayesreg.arrays import Floats, Mask
 from bayesreg.data.problem import Problem
+from bayesreg.support.arrays import Floats, Mask
 
 ALWAYS_QR = 1e6
 """Below this many multiplications, the accuracy of QR comes free."""

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from narwhals import dependencies
 
-from bayesreg.arrays import Floats, Indices, Matrix
 from bayesreg.data.categories import Category, Survey
 from bayesreg.data.frames import (
     Table,
@@ -21,9 +20,10 @@ from bayesreg.data.frames import (
     to_floats,
     to_numbers,
 )
-from bayesreg.data.gaps import Gaps, find_gaps
+from bayesreg.data.missing import Gaps, find_gaps
 from bayesreg.errors import listing
-from bayesreg.memory import require_memory
+from bayesreg.support.arrays import Floats, Indices, Matrix
+from bayesreg.support.memory import require_memory
 
 _LOST_LEVEL = (
     "If 'None' or 'NA' is a real level, pandas may have read it as missing: pass "
@@ -98,6 +98,15 @@ class Encoder:
         if not self.categories:
             return np.arange(len(self.inputs))
         return np.repeat(np.arange(len(self.inputs)), list(map(len, self._expansions())))
+
+    @cached_property
+    def category_terms(self) -> dict[str, slice]:
+        """The model's columns for each category that is a term of its own."""
+        return {
+            name: slice(*np.searchsorted(self.groups, [j, j + 1]).tolist())
+            for j, name in enumerate(self.inputs)
+            if name in self.categories and self.categories[name].coding == "term"
+        }
 
     def _expansions(self) -> list[list[str]]:
         known = self.categories

@@ -8,10 +8,10 @@ from narwhals import dependencies
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from bayesreg.arrays import Floats
 from bayesreg.data.frames import Table, as_array, as_table, is_dask, is_frame, to_floats
-from bayesreg.data.gaps import check_finite
+from bayesreg.data.missing import check_finite
 from bayesreg.errors import listing
+from bayesreg.support.arrays import Floats
 
 _CONVERT = "Correct such entries, and convert it with pd.to_numeric."
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Indices
 from bayesreg.data.rows import Rows
+from bayesreg.support.arrays import Floats, Indices
 
 WEIGHT_KINDS = ("auto", "frequency", "relative")
 SURVEY_MEAN = 10.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayesreg.arrays import Floats
 from bayesreg.model import Model
+from bayesreg.support.arrays import Floats
 
 
 def sigma_has_vanished(model: Model, sigma: float) -> bool:

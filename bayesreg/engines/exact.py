@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats
 from bayesreg.engines.ridge import Ridge
-from bayesreg.hyperpriors import log_hyperprior
+from bayesreg.engines.settings import Settings
 from bayesreg.model import Model
-from bayesreg.posterior import Posterior
-from bayesreg.settings import Settings
+from bayesreg.model.estimates import Posterior
+from bayesreg.priors.hyperpriors import log_hyperprior
+from bayesreg.support.arrays import Floats
 
 TOTAL_DRAWS = 4000
 _NEGLIGIBLE = 40.0

@@ -7,8 +7,8 @@ outlier. Least trimmed squares resists it (Rousseeuw & Van Driessen's FAST-LTS).
 import numpy as np
 from scipy import linalg
 
-from bayesreg.arrays import Floats, Indices
 from bayesreg.data.problem import Problem
+from bayesreg.support.arrays import Floats, Indices
 
 MOST_COLUMNS = 500
 """With more, the trimmed fits would cost more than the mode."""

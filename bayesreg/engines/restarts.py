@@ -6,9 +6,9 @@ Gaussian fit for a heavy-tailed likelihood.
 
 from typing import NamedTuple
 
-from bayesreg.arrays import Floats
 from bayesreg.engines.inliers import inlier_weights
 from bayesreg.model import Model
+from bayesreg.support.arrays import Floats
 
 LEVEL = 1e-6
 """A later mode replaces an earlier one only if its log density is higher by more than rounding."""

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from bayesreg.arrays import Floats
 from bayesreg.data.squares import FreeColumns, Squares, profile_free, reduce_squares, working_means
 from bayesreg.model import Model
+from bayesreg.support.arrays import Floats
 
 LEAST_EIGENVALUE = 1e-6
 """Below this share of the largest, an eigenvalue of RRᵀ has lost too many digits to use."""

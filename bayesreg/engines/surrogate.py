@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesreg.arrays import Floats
 from bayesreg.data.rows import Rows
 from bayesreg.engines.ridge import Ridge
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
+from bayesreg.support.arrays import Floats
 
 SETTLED = 0.05
 """The gain in log density below which a step of reweighted least squares is the last."""

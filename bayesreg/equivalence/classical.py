@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesreg.arrays import Floats, Mask
 from bayesreg.data.rows import Rows
 from bayesreg.likelihoods import Likelihood
-from bayesreg.memory import require_memory
 from bayesreg.model import Model
 from bayesreg.priors import ElasticNet, Laplace, Normal
+from bayesreg.support.arrays import Floats, Mask
+from bayesreg.support.memory import require_memory
 
 
 class Point(NamedTuple):

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from bayesreg.arrays import Floats
 from bayesreg.equivalence.classical import Classical, Point
 from bayesreg.equivalence.references import ridge_forms, scikit_learn
-from bayesreg.equivalence.result import FAIL, Check, inform, judge
-from bayesreg.posterior import Mode
+from bayesreg.equivalence.verdicts import FAIL, Check, inform, judge
+from bayesreg.model.estimates import Mode
+from bayesreg.support.arrays import Floats
 
 TOLERANCE = 1e-8
 SCIKIT_TOLERANCE = 1e-6

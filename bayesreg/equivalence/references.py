@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 from sklearn import exceptions, linear_model
 
-from bayesreg.arrays import Floats
 from bayesreg.equivalence.classical import Classical, Point
 from bayesreg.likelihoods import Logistic, Poisson
+from bayesreg.support.arrays import Floats
 
 _SWEEP_BUDGET = 2e10
 """The multiplications that scikit-learn's coordinate descent may take."""

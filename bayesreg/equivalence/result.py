@@ -5,36 +5,15 @@ import math
 import os
 import textwrap
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import pandas as pd
 
-from bayesreg.fitted import Fit
-from bayesreg.text import count, visible
+from bayesreg.equivalence.verdicts import FAIL, INCONCLUSIVE, INFO, PASS
+from bayesreg.results.record import Fit
+from bayesreg.support.files import check_writable
+from bayesreg.support.text import count, visible
 
-PASS, FAIL, INCONCLUSIVE, INFO = "pass", "FAIL", "inconclusive", "info"
 _WIDTH = 100
-
-
-class Check(NamedTuple):
-    """A row of the table."""
-
-    check: str
-    difference: float
-    tolerance: float
-    unit: str
-    verdict: str
-
-
-def judge(check: str, difference: float, tolerance: float, unit: str = "relative") -> Check:
-    """Return a row that passes if the difference is within the tolerance. NaN fails."""
-    verdict = PASS if difference <= tolerance else FAIL
-    return Check(check, float(difference), float(tolerance), unit, verdict)
-
-
-def inform(check: str, difference: float, unit: str) -> Check:
-    """Return a row that has no bearing on the verdict."""
-    return Check(check, float(difference), math.nan, unit, INFO)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,9 +71,11 @@ class Equivalence:
         ----------
         path : str or path
         """
-        from bayesreg.report import write_equivalence_report
+        from bayesreg.equivalence.page import equivalence_page
+        from bayesreg.report.page import write_page
 
-        write_equivalence_report(self, path)
+        check_writable(path)
+        write_page(equivalence_page(self), path)
 
     def _cells(self) -> pd.DataFrame:
         numbers = self.table[["difference", "tolerance"]]

@@ -6,9 +6,9 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import stats
 
-from bayesreg.arrays import Floats, Mask
-from bayesreg.equivalence.result import FAIL, INCONCLUSIVE, Check, judge
-from bayesreg.posterior import Posterior
+from bayesreg.equivalence.verdicts import FAIL, INCONCLUSIVE, Check, judge
+from bayesreg.model.estimates import Posterior
+from bayesreg.support.arrays import Floats, Mask
 
 FAMILY_ERROR = 0.005
 """The bound on the chance that a correct model fails any check. It leaves room below 1%."""
@@ -27,7 +27,7 @@ class Gap(NamedTuple):
 
 def parameters(posterior: Posterior) -> Floats:
     """Return β, the intercept and the logs of the positive scalars, as (parameter, chain, draw)."""
-    scalars = [v if k == "intercept" else np.log(v) for k, v in sorted(posterior.scalars.items())]
+    scalars = [v if k == "intercept" else np.log(v) for k, v in sorted(posterior.labelled.items())]
     return np.stack([*np.moveaxis(posterior.beta, 2, 0), *scalars])
 
 

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg import fitting
-from bayesreg.arrays import Floats
 from bayesreg.data.intake import Dataset
-from bayesreg.engines import descent
+from bayesreg.engines import dispatch, modes
+from bayesreg.engines.settings import Settings
 from bayesreg.equivalence import sampled
 from bayesreg.equivalence.classical import Classical, Point
 from bayesreg.equivalence.modes import ModeChecks
 from bayesreg.equivalence.references import least_squares
-from bayesreg.equivalence.result import INCONCLUSIVE, Check, inform
-from bayesreg.fitted import Fit
+from bayesreg.equivalence.verdicts import INCONCLUSIVE, Check, inform
 from bayesreg.model import Model, Specification
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
 from bayesreg.priors import Normal
-from bayesreg.settings import Settings
+from bayesreg.results.record import Fit
+from bayesreg.support.arrays import Floats
 
 MAX_DRAWS = 20_000
 """For each chain. A check that is still imprecise then is inconclusive."""
@@ -129,7 +129,7 @@ class Trial:
         notes = list(self._modes.notes)
         for label, fit in self.fits.items():
             if not isinstance(fit.estimate, Mode) and (
-                trouble := fitting.sampling_trouble(fit.estimate, fit.names, fit.settings)
+                trouble := dispatch.sampling_trouble(fit.estimate, fit.names, fit.settings)
             ):
                 notes.append(f"{label}: {trouble}")
         if not self._model.is_penalised:
@@ -152,4 +152,4 @@ def _unpenalised(model: Model, problem: Classical) -> Floats:
     if model.likelihood.quadratic:
         return least_squares(problem).beta
     faint = Normal(1e-3 * min(1.0, model.prior.lam or 1.0) * model.context.variances.min())
-    return descent.find_mode(replace(model, prior=faint), Settings(seed=0)).beta
+    return modes.find_mode(replace(model, prior=faint), Settings(seed=0)).beta

@@ -12,10 +12,10 @@ from numba import types
 from numpy.random import Generator
 from sklearn.base import BaseEstimator, clone
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.errors import check_choice, check_positive
-from bayesreg.hyperpriors import Hyperprior
 from bayesreg.numerics.jit import VECTOR, kernel, pointer
+from bayesreg.priors.hyperpriors import Hyperprior
+from bayesreg.support.arrays import Floats, Tensor
 
 LIKELIHOODS: dict[str, type["Likelihood"]] = {}
 """Every likelihood by its string. A subclass that sets `name` registers itself."""

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.likelihoods.base import Likelihood, LikelihoodKernels
 from bayesreg.numerics.jit import kernel
+from bayesreg.support.arrays import Floats, Tensor
 
 
 @kernel

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.likelihoods.base import Likelihood, LikelihoodKernels, no_normaliser
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.special import exp, weighted_sum_log1p
+from bayesreg.support.arrays import Floats, Tensor
 
 
 @kernel

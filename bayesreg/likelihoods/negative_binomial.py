@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from bayesreg.arrays import Floats, Tensor
-from bayesreg.hyperpriors import InverseGamma
 from bayesreg.likelihoods.base import LikelihoodKernels
 from bayesreg.likelihoods.poisson import Poisson, draw_counts
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.special import exp, log1p
+from bayesreg.priors.hyperpriors import InverseGamma
+from bayesreg.support.arrays import Floats, Tensor
 
 
 @kernel

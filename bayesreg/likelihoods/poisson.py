@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.likelihoods.base import Likelihood, LikelihoodKernels, check_counts, no_normaliser
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.special import exp, log
+from bayesreg.support.arrays import Floats, Tensor
 
 _LARGEST_DRAWN_MEAN = 1e18
 """NumPy draws Poisson counts as 64-bit integers. Beyond this the normal limit is exact to 1e-9."""

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from bayesreg.arrays import Floats, Tensor
-from bayesreg.hyperpriors import TruncatedGamma
 from bayesreg.likelihoods.base import Likelihood, LikelihoodKernels
 from bayesreg.numerics.jit import kernel
 from bayesreg.numerics.special import weighted_sum_log1p
+from bayesreg.priors.hyperpriors import TruncatedGamma
+from bayesreg.support.arrays import Floats, Tensor
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import Any
 
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
-NEVER_COMPILED = ("cli", "equivalence", "plots", "report", "storage")
+NEVER_COMPILED = ("cli", "equivalence", "estimators", "plots", "report")
 """The folders that no compiled code reaches, which can therefore change without a recompile."""
 
 

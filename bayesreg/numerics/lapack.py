@@ -15,8 +15,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from bayesreg.arrays import Floats
 from bayesreg.numerics.jit import inlined, kernel
+from bayesreg.support.arrays import Floats
 
 _SMALL = 16
 """Up to this order, calling LAPACK costs more than the factorisation."""

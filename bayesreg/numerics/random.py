@@ -10,8 +10,8 @@ import numpy as np
 from numba.np.random.generator_core import next_uint64
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats
 from bayesreg.numerics.jit import inlined, kernel
+from bayesreg.support.arrays import Floats
 
 _LAYERS = 256
 _TAIL = 3.6541528853610088

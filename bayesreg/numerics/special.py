@@ -10,8 +10,8 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
-from bayesreg.arrays import Floats
 from bayesreg.numerics.jit import kernel, ordered_kernel
+from bayesreg.support.arrays import Floats
 
 # log 2 in two parts. The first has enough trailing zeros to multiply exactly by an exponent.
 _LOG2_HIGH = 6.93147180369123816490e-01

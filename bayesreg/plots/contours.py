@@ -8,15 +8,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.integrate import cumulative_trapezoid
 
-from bayesreg.arrays import Floats
 from bayesreg.data.rows import Rows
 from bayesreg.data.squares import Squares, reduce_squares
-from bayesreg.fitted import Fit
-from bayesreg.fitting import find_mode
+from bayesreg.engines.dispatch import find_mode
 from bayesreg.model import Model
+from bayesreg.model.estimates import Mode, Posterior
 from bayesreg.plots.lookup import as_fit, penalised_column
 from bayesreg.plots.style import COLOURS, GUIDE, axes, plain
-from bayesreg.posterior import Mode, Posterior
+from bayesreg.results.record import Fit
+from bayesreg.support.arrays import Floats
 
 MOST_DRAWS = 1500
 _MARKERS: dict[str, dict[str, Any]] = {

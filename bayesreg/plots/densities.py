@@ -13,12 +13,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.special import ndtr
 
-from bayesreg.arrays import Floats
 from bayesreg.errors import check_positive
-from bayesreg.hyperpriors import Hyperprior, log_hyperprior
 from bayesreg.plots.lookup import as_fit, penalised_column
 from bayesreg.plots.style import COLOURS, GUIDE, axes, line_style, plain
 from bayesreg.priors import PRIORS, Context, Prior, as_prior
+from bayesreg.priors.hyperpriors import Hyperprior, log_hyperprior
+from bayesreg.support.arrays import Floats
 
 _TAUS, _DRAWS_PER_TAU = 200, 100
 

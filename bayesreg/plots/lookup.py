@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.errors import listing
-from bayesreg.fitted import Fit
+from bayesreg.results.record import Fit
 
 
 def as_fit(estimator: Any) -> Fit:

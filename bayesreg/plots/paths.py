@@ -8,8 +8,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bayesreg.arrays import Floats
 from bayesreg.plots.style import COLOURS, GUIDE, axes, line_style, plain
+from bayesreg.support.arrays import Floats
 
 AXIS_LABELS = {
     "lam": "Penalty λ",

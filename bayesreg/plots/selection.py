@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayesreg.arrays import Floats
 from bayesreg.plots.style import COLOURS, GUIDE, axes, plain
+from bayesreg.support.arrays import Floats
 
 NAMED_SIZES = 25
 """With more sizes than this, the predictors' names would overlap."""

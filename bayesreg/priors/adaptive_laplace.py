@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.errors import check_positive
-from bayesreg.hyperpriors import Hyperprior
 from bayesreg.numerics.special import sum_log1p
 from bayesreg.priors.base import Context, Prior, PriorKernels, PymcPrior
+from bayesreg.priors.hyperpriors import Hyperprior
 from bayesreg.priors.laplace import laplace_variance
+from bayesreg.support.arrays import Floats, Tensor
 
 TAIL = 3.0
 """The default a for a continuous response: the least whole number that gives β a variance."""

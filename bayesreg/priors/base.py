@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.errors import check_choice, check_positive
-from bayesreg.hyperpriors import HalfCauchy, HalfStudentT, Hyperprior
+from bayesreg.priors.hyperpriors import HalfCauchy, HalfStudentT, Hyperprior
+from bayesreg.support.arrays import Floats, Tensor
 
 PRIORS: dict[str, type["Prior"]] = {}
 """Every prior by its string. A subclass that sets `name` registers itself."""
@@ -201,6 +201,12 @@ class Prior(BaseEstimator):
             return HalfCauchy(self.even_tau(context))  # It makes R² arcsine.
         return HalfStudentT(context.tail_df, LINK_SCALE * self.even_tau(context))
 
+    def hyperprior(self, context: Context, is_category: bool = False) -> Hyperprior | None:
+        """Return the prior of τ for a term, or None if τ is fixed."""
+        if self.lam is None and self.tau is None:
+            return self.default_hyperprior(context)
+        return self.tau if isinstance(self.tau, Hyperprior) else None
+
     def slab_hyperprior(self, context: Context) -> Hyperprior | None:
         """Return the prior of the slab's width, or None if there is no slab to learn."""
         return None
@@ -245,8 +251,8 @@ class Prior(BaseEstimator):
         """Return τ for a PyMC model, as a new variable called `name` if it is learned."""
         if self.lam is not None:
             return self.tau_from(self.lam, sigma, context)
-        tau = self.default_hyperprior(context) if self.tau is None else self.tau
-        return tau.to_pymc(name) if isinstance(tau, Hyperprior) else np.float64(tau)
+        hyperprior = self.hyperprior(context)
+        return hyperprior.to_pymc(name) if hyperprior else np.float64(self.tau)  # type: ignore[arg-type]
 
     def to_pymc(
         self, name: str, X: ArrayLike, sigma: Tensor = None, dims: str | None = None

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bayesreg.arrays import Tensor
 from bayesreg.priors.base import Context, PymcPrior
 from bayesreg.priors.normal import Normal
+from bayesreg.support.arrays import Tensor
 
 
 class Flat(Normal):

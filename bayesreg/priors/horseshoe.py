@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.errors import check_positive
-from bayesreg.hyperpriors import HalfCauchy, HalfStudentT, Hyperprior
 from bayesreg.numerics.jit import inlined
 from bayesreg.numerics.random import normal
 from bayesreg.priors.base import Context, Prior, PriorKernels, PymcPrior
+from bayesreg.priors.hyperpriors import HalfCauchy, HalfStudentT, Hyperprior
+from bayesreg.support.arrays import Floats, Tensor
 
 LINK_SLAB = 2.5
 """The scale of the prior of a learned slab, for columns of unit variance."""
@@ -59,6 +59,12 @@ class Horseshoe(Prior):
             check_positive("slab_scale", self.slab_scale)
         if self.expected_nonzero is not None and self.tau is not None:
             raise ValueError("Give expected_nonzero or tau, not both: the first sets τ's prior.")
+
+    def hyperprior(self, context: Context, is_category: bool = False) -> Hyperprior | None:
+        if is_category and self.expected_nonzero is not None:
+            # The guess counts predictors, and says nothing of one category's levels.
+            return Horseshoe().hyperprior(context)
+        return super().hyperprior(context)
 
     def default_hyperprior(self, context: Context) -> Hyperprior:
         p = len(context.factor)

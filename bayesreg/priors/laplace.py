@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.numerics.jit import inlined
 from bayesreg.numerics.random import normal
 from bayesreg.priors.base import Context, Prior, PriorKernels, PymcPrior
+from bayesreg.support.arrays import Floats, Tensor
 
 
 class Laplace(Prior):

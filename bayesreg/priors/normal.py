@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.priors.base import Context, Prior, PriorKernels, PymcPrior
+from bayesreg.support.arrays import Floats, Tensor
 
 
 class Normal(Prior):

@@ -5,18 +5,17 @@ The sections import matplotlib and ArviZ, so they load only when a full report i
 
 from typing import TYPE_CHECKING
 
-from bayesreg.files import PathLike, check_writable
-from bayesreg.fitted import Fit
 from bayesreg.report.discretion import concealed
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import render, write_page
 from bayesreg.report.words import convergence, describe, model_warnings, parameter_table
+from bayesreg.results.record import Fit
+from bayesreg.support.files import PathLike, check_writable
 
 if TYPE_CHECKING:
-    from bayesreg.equivalence import Equivalence
-    from bayesreg.selection import Selection
+    from bayesreg.evaluation.selection import Selection
 
-__all__ = ["fit_html", "write_equivalence_report", "write_fit_report"]
+__all__ = ["fit_html", "write_fit_report"]
 
 NOTEBOOK_ROWS = 12
 
@@ -36,21 +35,6 @@ def write_fit_report(fit: Fit, path: PathLike, selection: "Selection | None" = N
 
     check_writable(path)
     write_page(fit_page(fit, selection), path)
-
-
-def write_equivalence_report(equivalence: "Equivalence", path: PathLike) -> None:
-    """Write the report of `check_equivalence` as one HTML file.
-
-    Parameters
-    ----------
-    equivalence : Equivalence
-    path : str or path
-        An existing file is replaced only once the new one is complete.
-    """
-    from bayesreg.report.equivalence_page import equivalence_page
-
-    check_writable(path)
-    write_page(equivalence_page(equivalence), path)
 
 
 def fit_html(fit: Fit) -> str:

@@ -7,19 +7,19 @@ from typing import Self
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from bayesreg.arrays import Floats, Mask
 from bayesreg.data.rows import Rows
-from bayesreg.fitted import Fit
-from bayesreg.loo import LeaveOneOut, leave_one_out
-from bayesreg.posterior import Mode
-from bayesreg.prediction import Predictor
-from bayesreg.prediction.blocks import linear_predictor, thin
+from bayesreg.evaluation.loo import LeaveOneOut, leave_one_out
+from bayesreg.model.estimates import Mode
 from bayesreg.report import accuracy_charts as draw
 from bayesreg.report.baseline import Deviance
 from bayesreg.report.charts import chart
 from bayesreg.report.page import Block, Chart, Charts, Finding, Section, Table
 from bayesreg.report.words import PROB, is_binary, outcome
-from bayesreg.text import count, number, percent
+from bayesreg.results.prediction import Predictor
+from bayesreg.results.prediction.blocks import linear_predictor, thin
+from bayesreg.results.record import Fit
+from bayesreg.support.arrays import Floats, Mask
+from bayesreg.support.text import count, number, percent
 
 MOST_ROWS, MOST_FLOATS = 5000, 2 * 10**6
 """The checks use a sample of at most this many rows, and of no more values than this."""

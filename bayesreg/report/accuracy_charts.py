@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from bayesreg.arrays import Floats
 from bayesreg.plots.style import COLOURS, GUIDE
-from bayesreg.prediction.blocks import spaced
+from bayesreg.results.prediction.blocks import spaced
+from bayesreg.support.arrays import Floats
 
 DOTS, BINS = 1000, 24
 

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from scipy import optimize
 
-from bayesreg.arrays import Floats
 from bayesreg.data.rows import Rows
-from bayesreg.engines.descent.response import saturated_eta
-from bayesreg.fitted import Fit
+from bayesreg.engines.modes.response import saturated_eta
 from bayesreg.likelihoods import Likelihood
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
+from bayesreg.results.record import Fit
+from bayesreg.support.arrays import Floats
 
 _STARTS = np.linspace(0, 1, 21)
 """Quantiles to try as the intercept, since the Student-t deviance can have several minima."""

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, special
 
-from bayesreg.arrays import Floats, Mask
 from bayesreg.data.squares import augmented_gram
-from bayesreg.engines.descent import find_mode
-from bayesreg.fitted import Fit
+from bayesreg.engines.modes import find_mode
 from bayesreg.priors import Normal
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Cell, Section, Stacked, Table
 from bayesreg.report.words import PROB, span, spoken
-from bayesreg.text import number, percent
+from bayesreg.results.record import Fit
+from bayesreg.support.arrays import Floats, Mask
+from bayesreg.support.text import number, percent
 
 TITLE = "Beside the classical estimates"
 MOST_COLUMNS, MOST_PRODUCTS = 1000, 5e9

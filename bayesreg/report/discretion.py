@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from bayesreg.fitted import Fit
-from bayesreg.outline import LEAST_LEVEL_ROWS
-from bayesreg.text import count
+from bayesreg.results.outline import LEAST_LEVEL_ROWS
+from bayesreg.results.record import Fit
+from bayesreg.support.text import count
 
 _INDICATOR = "a rare indicator"
 

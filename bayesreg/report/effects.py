@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from bayesreg.arrays import Floats, Indices, Mask
-from bayesreg.fitted import Fit
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
 from bayesreg.report.discretion import rare_note
 from bayesreg.report.page import Bar, Cell, Finding, Section, Stacked, Table
 from bayesreg.report.words import PROB, is_binary, is_in_doubt, join, outcome, span
-from bayesreg.summary import summarise
-from bayesreg.text import count, number, percent
+from bayesreg.results.record import Fit
+from bayesreg.results.summary import summarise
+from bayesreg.support.arrays import Floats, Indices, Mask
+from bayesreg.support.text import count, number, percent
 
 
 @dataclass(frozen=True)

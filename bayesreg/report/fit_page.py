@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayesreg.fitted import Fit
+from bayesreg.evaluation.selection.result import Selection, is_enough
 from bayesreg.report import classical, overlap, sensitivity
 from bayesreg.report.accuracy import accuracy_sections
 from bayesreg.report.charts import chart
@@ -15,9 +15,9 @@ from bayesreg.report.model import model_section, provenance_section
 from bayesreg.report.page import Block, Charts, Finding, Page, Section, Table
 from bayesreg.report.sampling import sampling_section
 from bayesreg.report.words import PROB, describe, join, model_warnings, outcome, span
-from bayesreg.selection.result import Selection, is_enough
-from bayesreg.text import count, number, percent, visible
-from bayesreg.withheld import HOW_TO_KEEP
+from bayesreg.results.record import Fit
+from bayesreg.results.withheld import HOW_TO_KEEP
+from bayesreg.support.text import count, number, percent, visible
 
 ROWS = 30
 """The most coefficients in a table."""

@@ -7,12 +7,12 @@ from importlib import metadata
 import numpy as np
 
 import bayesreg
-from bayesreg.fitted import Fit
 from bayesreg.report.discretion import input_labels
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Equations, Section, Table
 from bayesreg.report.words import is_binary, join, outcome, parameter_table, spoken
-from bayesreg.text import number
+from bayesreg.results.record import Fit
+from bayesreg.support.text import number
 
 EQUATION_TERMS = 4
 _PRIORS = {

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from bayesreg.classical.collinearity import collinearity_of
 from bayesreg.data.problem import Problem
 from bayesreg.report.discretion import input_labels
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Block, Finding, Section, Table
 from bayesreg.report.words import join
-from bayesreg.spectrum import collinearity_of
-from bayesreg.text import count, number
+from bayesreg.support.text import count, number
 
 TITLE = "Do the predictors overlap?"
 MOST_COLUMNS = 500

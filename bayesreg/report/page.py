@@ -9,8 +9,8 @@ from typing import Any, Literal
 import jinja2
 from markupsafe import Markup
 
-from bayesreg.files import PathLike, write_file
-from bayesreg.text import visible
+from bayesreg.support.files import PathLike, write_file
+from bayesreg.support.text import visible
 
 type Tone = Literal["good", "caution", "bad", "neutral"]
 

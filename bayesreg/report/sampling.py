@@ -8,16 +8,16 @@ from arviz_stats.base import array_stats
 from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
-from bayesreg.arrays import Floats
-from bayesreg.diagnostics import MAX_R_HAT, MIN_ESS
-from bayesreg.fitted import Fit
+from bayesreg.model.estimates import Mode, Posterior
+from bayesreg.numerics.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.plots.style import COLOURS, GUIDE
-from bayesreg.posterior import Mode, Posterior
-from bayesreg.prediction.blocks import spaced
 from bayesreg.report.charts import chart
 from bayesreg.report.page import Block, Chart, Charts, Section, Table
 from bayesreg.report.words import convergence, parameter_name
-from bayesreg.text import count, number
+from bayesreg.results.prediction.blocks import spaced
+from bayesreg.results.record import Fit
+from bayesreg.support.arrays import Floats
+from bayesreg.support.text import count, number
 
 TRACE_POINTS, TRACE_CHAINS, RANK_BINS = 300, 8, 20
 _LINEAR = ("intercept", "sigma")

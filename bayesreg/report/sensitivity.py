@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from bayesreg import fitting
-from bayesreg.arrays import Floats
-from bayesreg.diagnostics import diagnose
-from bayesreg.engines.descent import find_mode
+from bayesreg.engines import dispatch
+from bayesreg.engines.modes import find_mode
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
+from bayesreg.numerics.diagnostics import diagnose
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Block, Finding, Section, Table
 from bayesreg.report.words import join
-from bayesreg.text import number
+from bayesreg.support.arrays import Floats
+from bayesreg.support.text import number
 
 TITLE = "Does the prior matter?"
 ROWS = 10
@@ -90,7 +90,7 @@ def _refit(effects: Effects, model: Model) -> Refit:
     if effects.is_mode:
         return Refit(find_mode(model, settings).beta[shown], np.zeros(len(shown)))
     short = replace(settings, chains=CHAINS, draws=DRAWS, tune=DRAWS, check_convergence=False)
-    posterior = fitting.sample(model, short)
+    posterior = dispatch.sample(model, short)
     draws = posterior.beta[..., shown]
     error = np.nan_to_num(draws.std(axis=(0, 1)) / np.sqrt(diagnose(draws).ess_bulk))
     return Refit(posterior.mean[0][shown], error * (posterior.exact_mean is None))

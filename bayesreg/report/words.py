@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.data.categories import level_name
-from bayesreg.diagnostics import MAX_R_HAT, MIN_ESS
-from bayesreg.fitted import Fit
-from bayesreg.fitting import sampling_trouble
-from bayesreg.posterior import Mode
+from bayesreg.engines.dispatch import sampling_trouble
+from bayesreg.model.estimates import Mode
+from bayesreg.numerics.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.report.page import Finding, Table
-from bayesreg.text import amount, count, number, percent
+from bayesreg.results.record import Fit
+from bayesreg.support.text import amount, count, number, percent
 
 PROB = 0.9
 """The probability of the intervals in a report."""

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import bayesreg as br
-from bayesreg.diagnostics import diagnose
+from bayesreg.numerics.diagnostics import diagnose
 from bayesreg.plots.style import GUIDE
 from reports import awkward, simulation
 from reports.awkward import DESIGNS, Data

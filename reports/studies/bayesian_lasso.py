@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import bayesreg as br
-from bayesreg.fitted import Fit
 from bayesreg.plots.style import COLOURS, GUIDE
+from bayesreg.results.record import Fit
 from reports import datasets
 from reports.page import Page
 

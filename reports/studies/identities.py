@@ -12,7 +12,7 @@ from scipy import stats
 from sklearn.linear_model import LassoLars, Ridge
 
 import bayesreg as br
-from bayesreg.diagnostics import diagnose
+from bayesreg.numerics.diagnostics import diagnose
 from bayesreg.plots.style import COLOURS, GUIDE
 from reports import datasets
 from reports.page import Page

@@ -149,7 +149,7 @@ def test_a_fit_is_saved_summarised_and_reported_without_its_data(monkeypatch, tm
     monkeypatch.setattr(reduced, "SAMPLE_ROWS", 100)
     fit = ridge().fit(chunked(X), chunked(Y))
     assert b"dask" not in pickle.dumps(fit)
-    fit.save(tmp_path / "fit.nc")
+    fit.save(tmp_path / "fit.nc", data=True)
     loaded = br.load(tmp_path / "fit.nc")
     assert loaded.result_.model.problem.n == N
     pd.testing.assert_frame_equal(loaded.summary(), fit.summary())

@@ -8,13 +8,13 @@ from sklearn.linear_model import LogisticRegression
 
 import bayesreg as br
 from bayesreg.data.intake import read_dataset
-from bayesreg.engines import exact, gibbs
-from bayesreg.engines.gibbs.survey import Survey
+from bayesreg.engines import exact, mcmc
+from bayesreg.engines.mcmc.survey import Survey
+from bayesreg.engines.settings import Settings
 from bayesreg.engines.starts import find_starts
 from bayesreg.likelihoods import LIKELIHOODS
 from bayesreg.model import Specification
 from bayesreg.priors import PRIORS
-from bayesreg.settings import Settings
 from reports.estimators import estimator
 from reports.quadrature import Reference
 from tests.simulation import mistyped_heights, mixed_units, simulate, years
@@ -124,7 +124,7 @@ def against_quadrature(x, y, prior, likelihood, starts):
         ("lasso", "gaussian", (0.42, 0.48, 0.52, 0.56, 0.62)),
         ("horseshoe", "gaussian", (0.48, 0.54, 0.62)),
         ("adaptive_lasso", "student_t", (0.6, 0.7, 0.8)),
-        ("ridge", "logistic", (1.7, 1.85, 2.2)),
+        ("ridge", "logistic", (1.55, 1.8, 2.2)),
     ],
 )
 def test_each_mode_gets_its_mass_as_the_signal_grows(prior, likelihood, strengths):
@@ -156,7 +156,7 @@ def test_jumps_agree_with_exact_ridge_under_weights_and_a_free_column():
     x = np.column_stack([x, np.cos(np.arange(150)) + x[:, 0]])
     ridge = br.BayesianRegressor("ridge", penalty_factor=[1, 2, 0], random_state=0)
     model = ridge.fit(x, y, 1 + np.arange(150) % 3 // 2).result_.model
-    jumping, truth = (e.sample(model, Settings(0, draws=1500, chains=2)) for e in (gibbs, exact))
+    jumping, truth = (e.sample(model, Settings(0, draws=1500, chains=2)) for e in (mcmc, exact))
     ours, theirs = (1.0 * (each.beta[..., 1] > 100) for each in (jumping, truth))
     assert 0.1 < theirs.mean() < 0.9
     assert abs(ours.mean() - theirs.mean()) < 4.5 * np.hypot(az.mcse(ours), az.mcse(theirs))

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import optimize, sparse, stats
 
 import bayesreg as br
+from bayesreg.classical.paths import penalised_model
 from bayesreg.engines.restarts import restarts
-from bayesreg.paths import penalised_model
 from tests.optimality import fit_map, problem
 
 PRIORS = [br.Laplace, br.Normal, br.ElasticNet, br.AdaptiveLaplace]

@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn import linear_model, metrics
 
 import bayesreg as br
+from bayesreg.classical.paths import penalised_model
 from bayesreg.engines.tuning.folds import held_weights
-from bayesreg.paths import penalised_model
 from tests.optimality import fit_map, problem
 
 

@@ -9,16 +9,16 @@ import pytest
 from scipy import signal
 
 import bayesreg as br
-from bayesreg import fitting
 from bayesreg.data.intake import read_dataset
+from bayesreg.engines import dispatch
 from bayesreg.engines.pymc import build
+from bayesreg.engines.settings import Settings
 from bayesreg.equivalence import sampled
 from bayesreg.equivalence.classical import Classical
 from bayesreg.equivalence.modes import ModeChecks
 from bayesreg.likelihoods import LIKELIHOODS
 from bayesreg.model import Specification
 from bayesreg.priors import PRIORS
-from bayesreg.settings import Settings
 
 
 def simulate(n=40, p=4, likelihood="gaussian"):
@@ -34,7 +34,7 @@ def failures(result):
 
 def mode_checks(prior, likelihood, data):
     model = Specification(prior, LIKELIHOODS[likelihood]()).bind(data)
-    modes = [fitting.find_mode(model, Settings(0, "map", engine)) for engine in ("pymc", "native")]
+    modes = [dispatch.find_mode(model, Settings(0, "map", engine)) for engine in ("pymc", "native")]
     checks = ModeChecks("", Classical.of(model, data.factor), *modes)
     checks.against_solvers()
     return checks

@@ -4,12 +4,13 @@ import pytest
 from scipy import sparse, stats
 
 import bayesreg as br
-from bayesreg import fitting, loo
-from bayesreg.fitted import pool
-from bayesreg.holdout import log_densities, without
-from bayesreg.loo import importance
-from bayesreg.loo.closed_form import exact_scores
-from bayesreg.settings import Settings
+from bayesreg.engines import dispatch
+from bayesreg.engines.settings import Settings
+from bayesreg.evaluation import loo
+from bayesreg.evaluation.holdout import log_densities, without
+from bayesreg.evaluation.loo import importance
+from bayesreg.evaluation.loo.closed_form import exact_scores
+from bayesreg.results.record import pool
 from tests.simulation import LIKELIHOODS, estimator, simulate
 
 
@@ -17,7 +18,7 @@ def brute_force(fit, row, draws=5000):
     """Return a row's log density, its error, and draws of its η and CDF, from a fit without it."""
     rows, likelihood = fit.data.rows, fit.model.likelihood
     model = without(fit.model, np.minimum(rows.w, 1) * (np.arange(len(rows.y)) == row))
-    found = pool(fitting.sample(model, Settings(row, draws=draws, n_jobs=1)), model)
+    found = pool(dispatch.sample(model, Settings(row, draws=draws, n_jobs=1)), model)
     eta = found.intercept + found.beta @ rows.x[row] + rows.shift[row]
     density = np.exp(log_densities(likelihood, rows.y[[row]], eta[None], found))
     batches = density.reshape(40, -1).mean(axis=1)

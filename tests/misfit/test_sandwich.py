@@ -7,20 +7,20 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from bayesreg import fitting
 from bayesreg.data.intake import read_dataset
+from bayesreg.engines import dispatch
+from bayesreg.engines.settings import Settings
+from bayesreg.evaluation.misfit.sandwich import understated_errors
 from bayesreg.likelihoods import as_likelihood
-from bayesreg.misfit.sandwich import understated_errors
 from bayesreg.model import Specification
 from bayesreg.priors import as_prior
-from bayesreg.settings import Settings
 from tests.simulation import LIKELIHOODS, simulate
 
 
 def check(x, y, weights, likelihood="gaussian", prior="flat", **options):
     data = read_dataset(x, y, weights, **options)
     model = Specification(as_prior(prior), as_likelihood(likelihood)).bind(data)
-    posterior = fitting.sample(model, Settings(0, draws=500, n_jobs=1))
+    posterior = dispatch.sample(model, Settings(0, draws=500, n_jobs=1))
     return understated_errors(model.with_rows(data.rows), posterior)
 
 

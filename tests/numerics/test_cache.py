@@ -79,7 +79,7 @@ def test_an_upgrade_that_changes_only_a_callee_runs_the_new_code(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "recompiles"),
-    [("engines/gibbs/state.py", True), ("arrays.py", True), ("cli/app.py", False)],
+    [("engines/mcmc/state.py", True), ("support/arrays.py", True), ("cli/app.py", False)],
 )
 def test_only_an_edit_that_can_matter_changes_the_key(tmp_path, name, recompiles):
     package = copy_package(tmp_path)
@@ -95,7 +95,7 @@ def test_compiled_code_cannot_reach_the_folders_that_the_key_leaves_out():
         if any(line in path.read_text("utf-8") for line in ("numerics.jit import", "from numba"))
     ]
     loaded = output("-c", f"import sys, {', '.join(compiled)}; print(*sys.modules)")
-    assert "bayesreg.engines.gibbs.state" in loaded
+    assert "bayesreg.engines.mcmc.state" in loaded
     assert not {f"bayesreg.{folder}" for folder in NEVER_COMPILED} & set(loaded)
 
 

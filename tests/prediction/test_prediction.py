@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from bayesreg.prediction import predict_draws, predict_interval, predict_mean
+from bayesreg.results.prediction import predict_draws, predict_interval, predict_mean
 from tests.simulation import LIKELIHOODS, estimator, simulate
 
 NEW = np.random.default_rng(9).standard_normal((12, 4))

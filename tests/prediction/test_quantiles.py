@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from bayesreg.fitted import Draws
 from bayesreg.likelihoods import as_likelihood
-from bayesreg.prediction.quantiles import mixture_of
+from bayesreg.results.prediction.quantiles import mixture_of
+from bayesreg.results.record import Draws
 
 COUNT = 400
 LEVELS = np.array([0.0005, 0.05, 0.5, 0.95, 0.9995])

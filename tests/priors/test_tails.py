@@ -6,8 +6,8 @@ import pytest
 from scipy import integrate, special, stats
 
 import bayesreg as br
-from bayesreg.diagnostics import diagnose
 from bayesreg.equivalence import sampled
+from bayesreg.numerics.diagnostics import diagnose
 from models import horseshoe
 from tests.simulation import simulate
 

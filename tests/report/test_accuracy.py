@@ -10,7 +10,7 @@ from bayesreg.report.classical import classical_section
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Table
 from bayesreg.report.words import describe
-from bayesreg.text import number
+from bayesreg.support.text import number
 from tests.simulation import estimator, simulate
 from tests.weighting import relative_fit
 

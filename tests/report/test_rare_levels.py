@@ -8,7 +8,7 @@ from scipy import stats
 
 import bayesreg as br
 from bayesreg.report import fit_html
-from bayesreg.text import number
+from bayesreg.support.text import number
 from tests.simulation import estimator
 
 RNG = np.random.default_rng(0)

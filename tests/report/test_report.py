@@ -19,7 +19,7 @@ from bayesreg.report.classical import unpenalised
 from bayesreg.report.effects import Effects
 from bayesreg.report.overlap import overlap_section
 from bayesreg.report.sensitivity import sensitivity_section
-from bayesreg.text import number
+from bayesreg.support.text import number
 
 RNG = np.random.default_rng(0)
 NAMES = ["<script>alert(1)</script>", "$a_$", "=1+1", "体重", "{{ 7 * 7 }}", "long_" * 30]
@@ -129,7 +129,7 @@ def test_degenerate_fits_get_a_page(no_figures, options):
 
 def test_a_refit_that_is_refused_costs_only_its_own_section(no_figures, monkeypatch):
     fit = ridge(draws=100).result_
-    monkeypatch.setattr("bayesreg.fitting.require_memory", lambda *_: bytearray(2**62))
+    monkeypatch.setattr("bayesreg.engines.dispatch.require_memory", lambda *_: bytearray(2**62))
     page = fit_page.fit_page(fit, None)
     assert page.verdict.tone == "caution"
     assert page.sections[-3].finding.lead == "“Does the prior matter?” could not be computed."

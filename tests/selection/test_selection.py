@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 
-from bayesreg.prediction.blocks import thin
-from bayesreg.selection import Selection
-from bayesreg.selection.search import Search
+from bayesreg.evaluation.selection import Selection
+from bayesreg.evaluation.selection.search import Search
+from bayesreg.results.prediction.blocks import thin
 from reports import datasets
 from tests.simulation import LIKELIHOODS, estimator, simulate
 

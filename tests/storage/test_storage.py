@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import bayesreg as br
-from bayesreg.storage import container, load, save
+from bayesreg.results.storage import container, load, save
 from tests.weighting import relative_fit
 
 HERE = Path(__file__).parent

@@ -8,11 +8,11 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 
-from bayesreg.arrays import Floats, Indices, Tensor
 from bayesreg.data.rows import Rows
 from bayesreg.data.squares import reduce_squares, working_means
 from bayesreg.engines.pymc.linker import graph_lock, link
 from bayesreg.model import Model
+from bayesreg.support.arrays import Floats, Indices, Tensor
 
 
 @dataclass(frozen=True)

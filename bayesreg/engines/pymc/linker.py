@@ -22,7 +22,7 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Dot, Sum
 
-from bayesreg.arrays import Tensor
+from bayesreg.support.arrays import Tensor
 
 graph_lock = threading.RLock()
 """Hold this while building graphs. PyTensor keeps global state, which threads would corrupt."""

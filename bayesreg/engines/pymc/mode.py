@@ -14,7 +14,6 @@ import pytensor.tensor as pt
 from pytensor.graph import graph_replace
 from scipy import linalg
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.data.problem import Problem
 from bayesreg.data.squares import reduce_squares
 from bayesreg.engines.collapse import fits_only_a_few, refuse_collapse, sigma_has_vanished
@@ -22,12 +21,13 @@ from bayesreg.engines.pymc.build import Written, assemble, write
 from bayesreg.engines.pymc.linker import graph_lock, link, stabilise
 from bayesreg.engines.pymc.newton import Minimum, Smooth, minimise
 from bayesreg.engines.restarts import LEVEL, PILOT_STEPS, restarts
+from bayesreg.engines.settings import Settings
 from bayesreg.likelihoods import Gaussian
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
 from bayesreg.priors import Laplace, Normal
-from bayesreg.settings import Settings
-from bayesreg.threads import serial_blas
+from bayesreg.support.arrays import Floats, Tensor
+from bayesreg.support.threads import serial_blas
 
 MAX_STEPS = 10_000
 """The default cap on Newton steps in the coefficients."""

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
-from bayesreg.arrays import Floats, Indices
-from bayesreg.memory import require_memory
+from bayesreg.support.arrays import Floats, Indices
+from bayesreg.support.memory import require_memory
 
 TOLERANCE = 1e-10
 """The relative size of a gradient that counts as zero. The search goes on while it still falls."""

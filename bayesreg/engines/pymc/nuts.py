@@ -10,15 +10,15 @@ from nutpie.compiled_pyfunc import from_pyfunc
 
 from bayesreg.engines.pymc.build import assemble
 from bayesreg.engines.pymc.target import Target
+from bayesreg.engines.settings import Settings
 from bayesreg.engines.starts import find_starts
 from bayesreg.model import Model
-from bayesreg.posterior import Posterior
-from bayesreg.progress import Progress
-from bayesreg.settings import Settings
-from bayesreg.threads import serial_blas
+from bayesreg.model.estimates import Posterior
+from bayesreg.support.progress import Progress
+from bayesreg.support.threads import serial_blas
 
 if TYPE_CHECKING:
-    from bayesreg.engines.gibbs.survey import Survey
+    from bayesreg.engines.mcmc.survey import Survey
 
 FIRST_DRAWS = 1000
 TUNE = 400
@@ -84,8 +84,8 @@ def _survey(model: Model, settings: Settings) -> "Survey | None":
     """Find out where to start, if the posterior may have several modes."""
     if not (starts := find_starts(model)):
         return None
-    from bayesreg.engines.gibbs.schedule import make_sampler
-    from bayesreg.engines.gibbs.survey import survey
+    from bayesreg.engines.mcmc.schedule import make_sampler
+    from bayesreg.engines.mcmc.survey import survey
 
     return survey(np.random.default_rng([settings.seed, 1]), model, make_sampler(model), starts)
 

@@ -11,18 +11,18 @@ import pytensor.tensor as pt
 from pytensor.graph import graph_replace
 from scipy import optimize
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.data.squares import reduce_squares
-from bayesreg.engines import descent
+from bayesreg.engines import modes
 from bayesreg.engines.pymc.build import Written, write
 from bayesreg.engines.pymc.linker import graph_lock, link, stabilise
 from bayesreg.engines.pymc.whitening import by_factoring, by_spectrum, whiten
+from bayesreg.engines.settings import Settings
 from bayesreg.engines.starts import Typical
 from bayesreg.engines.surrogate import linearise, spreads
 from bayesreg.likelihoods import Gaussian
 from bayesreg.model import Model
 from bayesreg.priors import Normal
-from bayesreg.settings import Settings
+from bayesreg.support.arrays import Floats, Tensor
 
 SCATTER_IN_MODE = 0.1
 """How far chains start from the middle of a mode, so that they begin inside it."""
@@ -98,7 +98,7 @@ def _pilot(model: Model) -> tuple[Model, float]:
     if model.likelihood.quadratic:
         return model, model.problem.response_scale
     ridge = Normal(tau=replace(model, prior=Normal()).tau_at(1.0))
-    pilot = descent.find_mode(replace(model, prior=ridge), Settings(seed=0, n_jobs=1))
+    pilot = modes.find_mode(replace(model, prior=ridge), Settings(seed=0, n_jobs=1))
     return linearise(model, pilot), pilot.sigma
 
 
@@ -159,7 +159,7 @@ def _widening(model: Model) -> Floats:
     """
     problem = model.problem
     rough = replace(model, likelihood=Gaussian(), sigma=model.sigma or problem.response_scale)
-    pilot = descent.find_mode(rough, Settings(seed=0, n_jobs=1))
+    pilot = modes.find_mode(rough, Settings(seed=0, n_jobs=1))
     theta = problem.to_working(pilot.beta, 0.0)[0]
     noise = math.sqrt(reduce_squares(problem).rss(theta) / problem.n)
     sigma = model.sigma or max(noise, 1e-6 * problem.response_scale)

@@ -13,9 +13,9 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import linalg
 
-from bayesreg.arrays import Floats, Tensor
 from bayesreg.data.squares import Squares, profile_free, reduce_squares, working_means
 from bayesreg.model import Model
+from bayesreg.support.arrays import Floats, Tensor
 
 FACTORING_BUDGET = 2.5e7
 """The multiplications that each gradient may spend on forming and factoring a matrix."""

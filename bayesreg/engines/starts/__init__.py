@@ -10,7 +10,7 @@ from bayesreg.engines.starts.robust import robust_fit
 from bayesreg.engines.starts.start import Start, Typical
 from bayesreg.engines.starts.subsets import from_subsets
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
 
 __all__ = ["Start", "Typical", "find_starts"]
 

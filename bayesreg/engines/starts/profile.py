@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, special
 
-from bayesreg.arrays import Floats
 from bayesreg.data.squares import profile_free, reduce_squares
 from bayesreg.engines import surrogate
 from bayesreg.engines.exact import ScalePosterior
 from bayesreg.engines.ridge import Ridge
 from bayesreg.engines.starts.start import Start
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
+from bayesreg.support.arrays import Floats
 
 STEP = 0.2
 """The spacing of the grid of log τ."""

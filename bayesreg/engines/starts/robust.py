@@ -10,7 +10,7 @@ import numpy as np
 from bayesreg.engines import surrogate
 from bayesreg.engines.inliers import central_weights, inlier_weights, is_searchable
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
 
 OUTLYING = 4.0
 """A residual of this many robust standard deviations is an outlier."""

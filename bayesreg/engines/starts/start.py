@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesreg.arrays import Floats
 from bayesreg.engines import surrogate
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
+from bayesreg.support.arrays import Floats
 
 
 class Start(NamedTuple):

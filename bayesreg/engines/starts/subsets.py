@@ -14,12 +14,12 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, special
 
-from bayesreg.arrays import Floats, Indices
 from bayesreg.data.squares import Squares, profile_free, reduce_squares, working_means
 from bayesreg.engines import surrogate
 from bayesreg.engines.starts.start import Start
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
+from bayesreg.model.estimates import Mode
+from bayesreg.support.arrays import Floats, Indices
 
 LARGEST = 60
 """The most columns in a subset. Denser signals show in τ's profile."""

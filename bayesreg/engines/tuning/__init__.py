@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from bayesreg.engines.descent import penalty_at
-from bayesreg.engines.descent.freedom import degrees_of_freedom
-from bayesreg.engines.descent.response import Family, curvature
-from bayesreg.engines.descent.trace import Trace, Tracer
+from bayesreg.engines.modes import penalty_at
+from bayesreg.engines.modes.freedom import degrees_of_freedom
+from bayesreg.engines.modes.response import Family, curvature
+from bayesreg.engines.modes.trace import Trace, Tracer
+from bayesreg.engines.settings import Settings
 from bayesreg.engines.tuning.curve import FOLDS, Validator
 from bayesreg.engines.tuning.losses import mean_square, times_working
 from bayesreg.engines.tuning.search import USUAL_COUNT, search_lam
 from bayesreg.model import Model
-from bayesreg.posterior import Mode
-from bayesreg.settings import Settings
+from bayesreg.model.estimates import Mode
 
 __all__ = ["FOLDS", "choose_lam", "residual_scale"]
 

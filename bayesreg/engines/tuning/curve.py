@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from bayesreg.arrays import Floats, Mask
 from bayesreg.data.rows import Rows
-from bayesreg.engines.descent.closed_form import decomposition, shrinkage_loss
-from bayesreg.engines.descent.joint import is_direct
-from bayesreg.engines.descent.trace import Trace, Tracer
+from bayesreg.engines.modes.closed_form import decomposition, shrinkage_loss
+from bayesreg.engines.modes.joint import is_direct
+from bayesreg.engines.modes.trace import Trace, Tracer
 from bayesreg.engines.ridge import Ridge, is_conjugate
 from bayesreg.engines.tuning.folds import make_folds
 from bayesreg.engines.tuning.losses import Losses, is_winsorised, measure, times_working, winsorised
 from bayesreg.model import Model
-from bayesreg.progress import Progress
+from bayesreg.support.arrays import Floats, Mask
+from bayesreg.support.progress import Progress
 
 FOLDS = 10
 FOLD_TOLERANCE = 1e-6

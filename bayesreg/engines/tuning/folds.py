@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Floats
 from bayesreg.data.rows import Moments, Rows
-from bayesreg.engines.descent.trace import Trace
+from bayesreg.engines.modes.trace import Trace
 from bayesreg.engines.tuning.losses import Losses, moment_losses, row_losses
 from bayesreg.model import Model
+from bayesreg.support.arrays import Floats
 
 _MOST_COPIES = 1e7
 

@@ -8,20 +8,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesreg.arrays import Floats
 from bayesreg.data.problem import Problem
 from bayesreg.data.rows import Rows
 from bayesreg.data.squares import augmented_gram, working_means
-from bayesreg.engines.descent.closed_form import decomposition, shrinkage_loss
-from bayesreg.engines.descent.columns import Packed, WeightedColumns, working_columns
-from bayesreg.engines.descent.convex import penalty_size
-from bayesreg.engines.descent.quadratic import LEAST_PIVOT
-from bayesreg.engines.descent.response import Family, derivatives
-from bayesreg.engines.descent.trace import Trace
 from bayesreg.engines.inliers import inlier_weights
+from bayesreg.engines.modes.closed_form import decomposition, shrinkage_loss
+from bayesreg.engines.modes.columns import Packed, WeightedColumns, working_columns
+from bayesreg.engines.modes.convex import penalty_size
+from bayesreg.engines.modes.quadratic import LEAST_PIVOT
+from bayesreg.engines.modes.response import Family, derivatives
+from bayesreg.engines.modes.trace import Trace
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.engines.tuning.losses import Losses, deviance, times_working, winsorised
 from bayesreg.model import Model
+from bayesreg.support.arrays import Floats
 
 _CONJUGATE_STEPS = 200
 """For a design with no Gram matrix. A few weak directions are found well within this."""

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.arrays import Floats
 from bayesreg.data.problem import Problem
 from bayesreg.data.rows import BLOCK_FLOATS, Moments, Rows
-from bayesreg.engines.descent.response import saturated_eta
-from bayesreg.engines.descent.trace import Trace
+from bayesreg.engines.modes.response import saturated_eta
+from bayesreg.engines.modes.trace import Trace
 from bayesreg.likelihoods import Likelihood
 from bayesreg.model import Model
+from bayesreg.support.arrays import Floats
 
 _LARGEST_ERROR = 6.0
 """In median absolute errors, which is four standard deviations of normal noise. A higher limit

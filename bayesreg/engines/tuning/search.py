@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesreg.arrays import Floats
 from bayesreg.data.problem import Problem
-from bayesreg.engines.descent.joint import is_direct
+from bayesreg.engines.modes.joint import is_direct
 from bayesreg.engines.tuning.curve import CrossValidation, Validator
 from bayesreg.engines.tuning.gain import remaining_gain
 from bayesreg.model import Model
+from bayesreg.support.arrays import Floats
 
 USUAL_COUNT = 100
 """The number of penalties on the usual range."""

@@ -8,7 +8,6 @@ import pytensor.tensor as pt
 import pytest
 
 import bayesreg as br
-from bayesreg import progress
 from bayesreg.data.intake import read_dataset
 from bayesreg.data.squares import Squares
 from bayesreg.engines.pymc import nuts, whitening
@@ -16,6 +15,7 @@ from bayesreg.engines.pymc.linker import link
 from bayesreg.engines.pymc.target import Target
 from bayesreg.equivalence import sampled
 from bayesreg.model import Specification
+from bayesreg.support import progress
 
 T = np.array([[-1.0], [0.0], [1.0]]), np.array([0.0, 1.0, 5.0])
 

@@ -1,0 +1,1 @@
+"""The classical side of shrinkage: paths, constraints, collinearity and units."""

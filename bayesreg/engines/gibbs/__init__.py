@@ -1,5 +1,0 @@
-"""The compiled Markov chain sampler. `docs/samplers.md` derives its moves."""
-
-from bayesreg.engines.gibbs.schedule import sample
-
-__all__ = ["sample"]

@@ -1,0 +1,1 @@
+"""The updates that chains are made of. Each leaves the posterior unchanged."""

@@ -1,0 +1,1 @@
+"""How good a fit is: held-out accuracy, selection, and whether the model suits the data."""

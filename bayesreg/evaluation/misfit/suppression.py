@@ -1,0 +1,79 @@
+"""A prior that shrinks away a signal which the unpenalised fit clearly predicts.
+
+One τ serves all the coefficients. If a few must be huge and many are nil, the posterior can prefer
+to call the signal noise.
+"""
+
+import numpy as np
+from scipy import special
+
+from bayesreg.data.squares import reduce_squares
+from bayesreg.engines import surrogate
+from bayesreg.errors import listing
+from bayesreg.evaluation.misfit.unpenalised import Benchmark
+from bayesreg.model import Model
+from bayesreg.model.estimates import Mode
+
+LEAST_RATIO = 1.2
+"""The least loss, over the unpenalised fit's expected loss on new rows, that is worth a warning."""
+FALSE_ALARMS = 1e-4
+
+
+def suppressed_signal(benchmark: Benchmark) -> str:
+    """Return a warning's message if the unpenalised fit predicts clearly better, or nothing."""
+    if not benchmark.exists:
+        return ""
+    model, fitted, problem = benchmark.model, benchmark.fitted, benchmark.model.problem
+    # The quadratic at the fit bounds what is to be had, for the price of one Gram matrix.
+    quadratic = surrogate.linearise(model, fitted)
+    squares, beta = reduce_squares(quadratic.problem), problem.to_working(fitted.beta, 0.0)[0]
+    own, rest = squares.rss(beta), squares.rest + model.noise_floor
+    left = problem.n - problem.p - problem.fit_intercept
+    noise = rest / left if model.likelihood.has_noise else 1.0
+    if not (left > 0 and noise > 0 and _is_surprising((own - rest) / noise, problem.p, left)):
+        return ""
+    if model.likelihood.quadratic:
+        ridge = surrogate.decompose(model)
+        best = surrogate.ridge_fit(model, ridge, surrogate.NO_PENALTY, fitted)
+        rest = ridge.rest + model.noise_floor
+    else:
+        best = benchmark.unpenalised
+        own, rest = _loss(model, fitted), _loss(model, best)
+        noise = max(rest / left, 0.0 if model.likelihood.has_noise else 1.0)
+    # Mallows's and Akaike's estimate, with the allowance for new rows of X.
+    expected = rest + 2 * (problem.p + 1) * noise * problem.n / left
+    if not (own > LEAST_RATIO * expected and _is_surprising((own - rest) / noise, problem.p, left)):
+        return ""
+    lost = np.abs(problem.to_working(best.beta - fitted.beta, 0.0)[0]) * np.sqrt(problem.variances)
+    order = np.argsort(-lost)[: np.count_nonzero(lost > lost.max() / 4)]
+    remedies = "centre a predictor before squaring it, or use the columns' difference"
+    if not problem.standardize:
+        remedies = "set standardize=True, " + remedies
+    return (
+        f"The {model.prior.name} prior suppresses a signal in "
+        f"{listing(problem.kept_names[j] for j in sorted(order))}: the fit's error is "
+        f"{own / expected:,.1f} times what "
+        f"{'least squares' if model.likelihood.quadratic else 'maximum likelihood'} can expect on "
+        "new rows. The signal needs far larger coefficients than the other columns do. To fix "
+        f"that, {remedies}. Or give those columns a penalty_factor of 0."
+    )
+
+
+def _is_surprising(drop: float, p: int, left: float) -> bool:
+    """Make the F test of a drop in the scaled deviance."""
+    return bool(special.fdtrc(p, left, max(drop, 0.0) / p) < FALSE_ALARMS)
+
+
+def _loss(model: Model, point: Mode) -> float:
+    """Return the deviance, or for a continuous response the RSS with its outliers discounted."""
+    rows, likelihood = model.problem.rows, model.likelihood
+    if likelihood.has_noise:
+        _, score, curvature = surrogate.evaluate(model, point)
+        return float(point.sigma**2 * np.sum(score**2 / curvature))
+    with np.errstate(divide="ignore"):
+        saturated = np.clip(likelihood.link(rows.y), -700, 700)
+    best, own = (
+        likelihood.log_density(rows.y, eta, 1.0, point.shape)
+        for eta in (saturated, surrogate.predictor(model, point))
+    )
+    return float(2 * rows.w @ (best - own))

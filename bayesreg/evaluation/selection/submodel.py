@@ -1,0 +1,116 @@
+"""The small model that a selection ends with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesreg.data.tables import Encoder
+from bayesreg.likelihoods import as_likelihood
+from bayesreg.results.prediction.predictor import Predictor, check_interval, read_rows
+from bayesreg.results.record import Draws
+from bayesreg.results.summary import describe_draws
+from bayesreg.support.arrays import Floats, Matrix
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Submodel:
+    """A fit's posterior, projected on a few of its predictors.
+
+    Its methods are those of the estimators. They take the whole table, or only the columns in
+    `predictors`. The intervals of a new observation include what the dropped columns explained.
+
+    Attributes
+    ----------
+    likelihood : str
+        The likelihood's name. Its shape, fixed or not, is among the `draws`.
+    classes : tuple
+        A classifier's two labels.
+    """
+
+    encoder: Encoder
+    likelihood: str
+    draws: Draws
+    classes: tuple[Any, ...]
+    needs_offset: bool
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """The input columns that it uses, in the table's order."""
+        return self.encoder.inputs
+
+    @property
+    def coef_(self) -> Floats:
+        """The mean of each coefficient, in the order of the rows of `summary`."""
+        return self.draws.beta.mean(axis=0)
+
+    @property
+    def intercept_(self) -> float:
+        """The mean of the intercept."""
+        return float(self.draws.intercept.mean())
+
+    def summary(self, prob: float = 0.9) -> pd.DataFrame:
+        """Return each coefficient's mean and interval.
+
+        A coefficient also carries the effects of the dropped columns that its own stands in for.
+        """
+        check_interval(prob)
+        columns = {"mean": self.coef_} | describe_draws(self.draws.beta, prob)
+        return pd.DataFrame(columns, index=pd.Index(self.encoder.names, name="predictor"))
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Return each row's expected response, or for a classifier its more probable label."""
+        mean = self._predictor.mean(*self._read(X, offset))
+        return np.array(self.classes)[(mean > 0.5).astype(int)] if self.classes else mean
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+        """Return the probability of each of `classes`, in an array of shape (n, 2)."""
+        if not self.classes:
+            raise ValueError("Only a classifier has class probabilities. Use predict.")
+        second = self._predictor.mean(*self._read(X, offset))
+        return np.column_stack([1 - second, second])
+
+    def predict_interval(
+        self, X: Any, prob: float = 0.9, kind: str = "observation", offset: Any = None
+    ) -> Floats:
+        """Return each row's interval for a new observation, or with ``kind="mean"`` its mean."""
+        check_interval(prob, kind)
+        return self._predictor.interval(*self._read(X, offset), prob, kind)
+
+    def predict_draws(
+        self, X: Any, offset: Any = None, draws: int | None = None, random_state: Any = 0
+    ) -> Floats:
+        """Return draws of a new observation for each row, in an array of shape (draws, n)."""
+        return self._predictor.simulate(*self._read(X, offset), draws, random_state)
+
+    @property
+    def _predictor(self) -> Predictor:
+        return Predictor(as_likelihood(self.likelihood), (self.coef_, self.intercept_), self.draws)
+
+    def _read(self, X: Any, offset: Any) -> tuple[Matrix, Floats | None]:
+        return read_rows(self.encoder, X, offset, needs_offset=self.needs_offset)
+
+    def __repr__(self) -> str:
+        return f"Submodel(predictors={self.predictors!r})"
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the model as a flat dict of arrays and JSON values."""
+        return self.draws._asdict() | {
+            "encoder": self.encoder.to_state(),
+            "likelihood": self.likelihood,
+            "classes": list(self.classes),
+            "needs_offset": self.needs_offset,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """Invert `to_state`."""
+        return cls(
+            Encoder.from_state(state["encoder"]),
+            state["likelihood"],
+            Draws(*(np.asarray(state[name], dtype=float) for name in Draws._fields)),
+            tuple(state["classes"]),
+            state["needs_offset"],
+        )

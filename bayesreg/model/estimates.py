@@ -64,7 +64,7 @@ class Posterior:
     @property
     def labelled(self) -> dict[str, Floats]:
         """The draws of `scalars` one number at a time, under labels such as "tau[district]"."""
-        found = {}
+        found: dict[str, Floats] = {}
         for name, draws in self.scalars.items():
             if name == "category_tau":
                 found |= {f"tau[{label}]": draws[..., k] for k, label in enumerate(self.categories)}

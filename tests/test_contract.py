@@ -22,7 +22,7 @@ from bayesreg.equivalence import sampled
 from bayesreg.likelihoods import LIKELIHOODS
 from bayesreg.model import Specification
 from bayesreg.priors import PRIORS
-from bayesreg.priors.hyperpriors import log_hyperprior
+from bayesreg.priors.hyperpriors import LogDensity, log_hyperprior
 
 PAIRS = list(itertools.product(sorted(PRIORS), sorted(LIKELIHOODS)))
 WITH_MODE = [pair for pair in PAIRS if not PRIORS[pair[0]].no_mode]
@@ -169,7 +169,7 @@ def test_the_engines_give_each_scale_the_same_hyperprior(prior, likelihood):
     model = model_of(prior, likelihood)
     written, native = write(model, summarise=False), compile_priors(model)
     points = np.log([0.01, 0.2, 1.5, 30.0])
-    for name, density in (("tau", native.tau), ("slab", native.slab_width)):
+    for name, density in (("tau", LogDensity(*native.taus[0])), ("slab", native.slab_width)):
         if name in written.scalars:
             variable = written.scalars[name]
             value = written.pymc.rvs_to_values[variable]

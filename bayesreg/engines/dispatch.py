@@ -1,10 +1,12 @@
 """Choosing an engine, running it, and saying when it fell short."""
 
+import importlib
+
 import numpy as np
 
-from bayesreg.engines import exact
 from bayesreg.engines.peak import fit_demand
-from bayesreg.engines.ridge import is_conjugate
+from bayesreg.engines.requirements import Algorithm, Requirement, choose, provided
+from bayesreg.engines.ridge import has_exact_posterior
 from bayesreg.engines.settings import Settings
 from bayesreg.errors import ConvergenceWarning, listing, warn
 from bayesreg.model import Model
@@ -12,19 +14,23 @@ from bayesreg.model.estimates import Mode, Posterior
 from bayesreg.numerics.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.support.memory import require_memory
 
+# Each is named by its module, which is imported only if it is chosen.
+EXACT = Algorithm(
+    "the exact sampler", (Requirement("ridge with one scale", has_exact_posterior),), "exact"
+)
+CHAINS = Algorithm("the native sampler", (), "mcmc")
+NUTS = Algorithm(
+    "the PyMC engine",
+    (provided("prior", "pymc_density"), provided("likelihood", "pymc_distribution")),
+    "pymc.nuts",
+)
+
 
 def sample(model: Model, settings: Settings) -> Posterior:
     """Draw from a checked model's posterior, with the engine that the settings ask for."""
     require_memory(*fit_demand(model, settings))
-    if settings.engine == "pymc":
-        from bayesreg.engines.pymc import nuts
-
-        return nuts.sample(model, settings)
-    if is_conjugate(model):
-        return exact.sample(model, settings)
-    from bayesreg.engines import mcmc
-
-    return mcmc.sample(model, settings)
+    module = choose([NUTS] if settings.engine == "pymc" else [EXACT, CHAINS], model).implementation
+    return importlib.import_module(f"bayesreg.engines.{module}").sample(model, settings)
 
 
 def find_mode(model: Model, settings: Settings) -> Mode:

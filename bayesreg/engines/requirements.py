@@ -13,6 +13,9 @@ class Requirement(NamedTuple):
     is_met: Callable[[Model], bool]
 
 
+QUADRATIC = Requirement("a likelihood that is a sum of squares", lambda m: m.likelihood.quadratic)
+
+
 class Algorithm[T](NamedTuple):
     """A sampler, move or solver, with what it requires."""
 

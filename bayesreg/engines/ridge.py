@@ -14,8 +14,13 @@ LEAST_EIGENVALUE = 1e-6
 """Below this share of the largest, an eigenvalue of RRᵀ has lost too many digits to use."""
 
 
+def has_exact_posterior(model: Model) -> bool:
+    """Say whether all but one τ integrates out in closed form."""
+    return is_conjugate(model) and len(model.terms) <= 1
+
+
 def is_conjugate(model: Model) -> bool:
-    """Say whether the posterior has the closed form of this module, at a bearable cost."""
+    """Say whether, given τ, the posterior has this module's closed form, at a bearable cost."""
     if not model.likelihood.quadratic:
         return False
     problem = model.problem

@@ -12,7 +12,7 @@ from bayesreg.data.rows import Rows
 from bayesreg.errors import check_positive
 from bayesreg.likelihoods import Likelihood
 from bayesreg.model.estimates import Mode, Posterior
-from bayesreg.model.terms import Term, split_terms
+from bayesreg.model.terms import Term, part_of, split_terms, term_order
 from bayesreg.priors import Context, Prior
 from bayesreg.priors.hyperpriors import Hyperprior
 from bayesreg.support.arrays import Floats, Indices, Mask
@@ -109,6 +109,14 @@ class Model:
         return self.terms[0].hyperprior if self.terms else None
 
     @property
+    def term_of_column(self) -> Indices:
+        """The place in `terms` of each penalised column's term."""
+        places = np.zeros(len(self.context.factor), dtype=np.intp)
+        for k, term in enumerate(self.terms):
+            places[term.columns] = k
+        return places
+
+    @property
     def scaled_categories(self) -> tuple[str, ...]:
         """The categories that learn a scale of their own, in the order of `terms`."""
         return tuple(term.category for term in self.terms if term.category is not None)
@@ -159,7 +167,18 @@ class Model:
     def with_problem(self, problem: Problem) -> Self:
         """Return the model of other rows of the same working columns, under the same prior."""
         model = replace(self, problem=problem)
-        vars(model).update(context=self.context, terms=self.terms)
+        vars(model)["context"] = self.context
+        return model
+
+    def by_term(self) -> Self:
+        """Return the same model with each category's columns together, in the order of `terms`."""
+        problem, context = self.problem, self.context
+        order = term_order(problem)
+        if np.array_equal(order, np.arange(len(order))):
+            return self
+        penalised, free = np.flatnonzero(problem.penalised), np.flatnonzero(~problem.penalised)
+        model = replace(self, problem=problem.select(np.append(penalised[order], free)))
+        vars(model)["context"] = part_of(context, order)
         return model
 
     def posterior(
@@ -177,9 +196,9 @@ class Model:
         categories, tau = self.scaled_categories, None
         if self.hyperprior is not None:
             taus = np.atleast_3d(scalars["tau"])
-            tau, pooled = taus[..., 0], taus.shape[2] - len(categories)
+            tau, pooled = taus[..., 0].copy(), taus.shape[2] - len(categories)
             kept |= {"tau": tau} if pooled else {}
-            kept |= {"category_tau": taus[..., pooled:]} if categories else {}
+            kept |= {"category_tau": taus[..., pooled:].copy()} if categories else {}
         if self.slab_hyperprior is not None:
             kept["slab"] = scalars["slab"]
         if self.is_penalised and self.prior.lam is None:

@@ -32,17 +32,22 @@ class Term:
     hyperprior: Hyperprior | None
 
 
-def split_terms(problem: Problem, prior: Prior, context: Context) -> tuple[Term, ...]:
-    """Give each category a term with a learned scale, after the pool of the other columns.
-
-    They run from the fewest levels to the most.
-    """
+def term_order(problem: Problem) -> Indices:
+    """Order the penalised columns: the pool, and then the categories from fewest levels to most."""
     owners = problem.category[problem.penalised]
-    numbers, sizes = np.unique(owners, return_counts=True)
-    terms = []
-    for number in numbers[np.lexsort([sizes, numbers > 0])]:
-        columns = np.flatnonzero(owners == number)
-        own = replace(context, factor=context.factor[columns], variances=context.variances[columns])
+    return np.lexsort([owners, np.bincount(owners)[owners] * (owners > 0)])
+
+
+def part_of(context: Context, columns: Indices) -> Context:
+    """Return the context of some of the penalised columns."""
+    return replace(context, factor=context.factor[columns], variances=context.variances[columns])
+
+
+def split_terms(problem: Problem, prior: Prior, context: Context) -> tuple[Term, ...]:
+    """Give the pool and each category a term with a learned scale, in `term_order`."""
+    owners, order, terms = problem.category[problem.penalised], term_order(problem), []
+    for columns in np.split(order, 1 + np.flatnonzero(np.diff(owners[order]))):
+        number, own = owners[columns[0]], part_of(context, columns)
         category = problem.category_names[number - 1] if number else None
         terms.append(Term(category, columns, own, prior.hyperprior(own, is_category=number > 0)))
     return tuple(terms)

@@ -1,6 +1,7 @@
-"""Lending a wide Student-t model the Gaussian moves that integrate out all coefficients.
+"""Data augmentation, which gives a wide Student-t model the moves that integrate out all of β.
 
-Given a latent weight for each row, the likelihood is weighted least squares. Moves made on that
+Given a latent weight for each row, the likelihood is weighted least squares (Geweke 1993). Moves on
+that
 problem cross the funnel at small σ, and pass between the modes of a heavy-tailed prior, where moves
 that hold the other coefficients cannot. They alternate with the likelihood's own moves.
 
@@ -9,6 +10,7 @@ weights pin η so tightly that the plain moves are faster.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -28,11 +30,10 @@ LEAST_SIZE = 1000
 """With fewer entries in X, more of the plain iterations do better than this chain's Python loop."""
 
 
-def can_augment(model: Model) -> bool:
-    """Say whether the likelihood has latent weights, and the design is wide enough to need them."""
+def needs_augmenting(model: Model) -> bool:
+    """Say whether the design is dense, and wide enough to need these moves."""
     problem, n, p = model.problem, model.problem.source.shape[0], len(model.context.factor)
-    wide = p >= n and n * p >= LEAST_SIZE and not problem.is_sparse
-    return wide and model.likelihood.has_latent_weights
+    return p >= n and n * p >= LEAST_SIZE and not problem.is_sparse
 
 
 class AugmentedSampler(GeneralSampler):
@@ -62,15 +63,18 @@ class AugmentedChain(GeneralChain):
 
     def advance(self, count: int, record: Record, done: int = 0, adapting: bool = False) -> None:
         for step in range(count):
-            self.borrow_gaussian_moves(adapting)
+            self.augmented_step(adapting)
             super().advance(1, record, done + step, adapting)
 
-    def tune(self, slowness: float | None = None) -> None:
-        super().tune(slowness)
+    def tune(self, autocorrelation_time: float | None = None) -> None:
+        super().tune(autocorrelation_time)
         self.gaussian.tune()
         self.plan = Plan(1, 1, self.plan.cost + 2 * self.gaussian.plan.cost + 2e5)
 
-    def borrow_gaussian_moves(self, adapting: bool) -> None:
+    def take_counts(self) -> list[tuple[str, Any]]:
+        return super().take_counts() + self.gaussian.take_counts()
+
+    def augmented_step(self, adapting: bool) -> None:
         """Draw the latent weights, make the Gaussian moves, and then draw the free coefficients."""
         state, inner, p = self.state, self.gaussian, len(self.state.v)
         data, (sigma, shape) = self.data, np.exp(state.logs[[SIGMA, SHAPE]])

@@ -10,7 +10,8 @@ import numpy as np
 from numba import types
 from numpy.random import Generator
 
-from bayesreg.engines.mcmc.moves.scales import refresh_variances
+from bayesreg.engines.mcmc.acceptance import KINDS
+from bayesreg.engines.mcmc.moves.scales import move_name, refresh_variances, set_slab
 from bayesreg.engines.mcmc.state import SIGMA, SLAB, Position, Priors, State
 from bayesreg.numerics.jit import GENERATOR, address, call, compiled, numba_type, pointer
 from bayesreg.numerics.lapack import assign
@@ -116,19 +117,36 @@ class Chain(ABC):
         state, priors = self.state, self.priors
         state.theta[:], state.v[:], state.logs[:] = sampler.theta_of(position), *position[2:]
         if priors.learns_slab:
-            priors.slab[0] = np.exp(-2 * state.logs[SLAB])
+            call(set_slab, priors, float(np.exp(-2 * state.logs[SLAB])))
         call(refresh_variances, self.rng, priors, state)
 
     def start_at(self, sampler: Sampler, position: Position) -> None:
         """Move a new chain, and forget what it assumed about its start."""
         self.move_to(sampler, position)
 
-    @abstractmethod
-    def tune(self, slowness: float | None = None) -> None:
-        """Choose the plan and the proposals from the chain's history so far.
+    def tune(self, autocorrelation_time: float | None = None) -> None:
+        """Adapt and plan, given the iterations for each effective draw if they are known."""
+        self.adapt(autocorrelation_time)
+        self.make_plan(autocorrelation_time)
 
-        `slowness` is the number of iterations for each effective draw, if it has been measured.
-        """
+    @abstractmethod
+    def adapt(self, autocorrelation_time: float | None) -> None:
+        """Fit the proposals to the chain's history so far."""
+
+    @abstractmethod
+    def make_plan(self, autocorrelation_time: float | None) -> None:
+        """Choose which steps to make, and how often."""
+
+    def take_counts(self) -> list[tuple[str, Any]]:
+        """Return each move's name and counts, and start counting afresh."""
+        state = self.state
+        named = [
+            *zip(KINDS, state.tallies.copy(), strict=True),
+            *((move_name(move), move) for move in state.moves.copy()),
+        ]
+        for counts in (state.tallies, state.moves):
+            counts["tried"] = counts["accepted"] = 0
+        return named
 
 
 @functools.cache

@@ -12,18 +12,18 @@ from bayesreg.engines.mcmc.chain import Chain, Plan, Sampler
 from bayesreg.engines.mcmc.forms import gram_form, row_form, sparse_form
 from bayesreg.engines.mcmc.moves import quadratic
 from bayesreg.engines.mcmc.moves.add_delete_swap import (
-    Exchange,
-    allocate_exchange,
-    draw_exchanging,
+    ActiveSet,
+    add_delete_swap,
+    allocate_active_set,
     learn_chances,
 )
 from bayesreg.engines.mcmc.moves.block import draw_block
 from bayesreg.engines.mcmc.moves.collapsed import allocate_batch, draw_collapsed
 from bayesreg.engines.mcmc.moves.pairs import find_pairs
-from bayesreg.engines.mcmc.moves.proposals import choose_favourites
+from bayesreg.engines.mcmc.moves.proposals import adapt_proposals
 from bayesreg.engines.mcmc.moves.quadratic import Quadratic
 from bayesreg.engines.mcmc.moves.scales import ration_moves, scale_moves
-from bayesreg.engines.mcmc.state import SHAPE, Position, Priors, compile_priors, initial_state
+from bayesreg.engines.mcmc.state import Position, Priors, compile_priors, initial_state
 from bayesreg.model import Model
 from bayesreg.numerics.jit import call
 from bayesreg.support.arrays import Floats
@@ -33,7 +33,7 @@ LARGEST_BATCH = 12
 
 
 class GaussianTarget(NamedTuple):
-    """What the chains of a Gaussian model share. Each adds its exchanges' `visits` to the list."""
+    """What the chains of a Gaussian model share. Each adds its own `visits` to the list."""
 
     model: Model
     priors: Priors
@@ -57,7 +57,7 @@ class GaussianSampler:
             information = np.einsum("ij,ij->j", root, root)
             data = (gram_form if problem.is_tall else row_form)(squares, model.residual_dof)
             if priors.heavy_tailed:
-                data = data._replace(pairs=find_pairs(root))
+                data = data._replace(pairs=find_pairs(root[:, : priors.starts[1]]))
         self.priors, self.target = priors, GaussianTarget(model, priors, data, information, [])
 
     @property
@@ -113,7 +113,7 @@ class Costs:
         return 2000 + 20 * self.p + 0.25 * self.n * self.p + 2 * self.n**2
 
     @property
-    def exchange_round(self) -> float:
+    def swap_round(self) -> float:
         return 1500 + 1.5 * self.n**2
 
 
@@ -125,7 +125,7 @@ class GaussianChain(Chain):
         self.rng, residual = rng, shared.zero_residual.copy()
         self.data = shared._replace(residual=residual, direction=np.empty_like(residual))
         moves = scale_moves(model, self.priors)
-        self.state = initial_state(rng, model, moves[moves[:, SHAPE] == 0], information)
+        self.state = initial_state(rng, model, self.priors, moves[moves["shape"] == 0], information)
         columns = shared.columns
         stored = 6 * len(columns.values) + columns.dense.size * (1 if shared.is_gram else 2)
         self.costs = Costs(len(residual), len(information), stored)
@@ -152,20 +152,18 @@ class GaussianChain(Chain):
         self.use(draw_collapsed, quadratic.sweep, quadratic.rescale, work)
         self._cycle(size, sweeps, costs.covariance + size * costs.batched_draw)
 
-    def with_exchanges(self, rounds: int, sweeps: int) -> None:
-        """Follow each collapsed draw, with its exchanges of columns, with some sweeps."""
+    def with_swaps(self, rounds: int, sweeps: int) -> None:
+        """Follow each collapsed draw, with its add, delete and swap moves, with some sweeps."""
         costs = self.costs
-        work = allocate_exchange(costs.n, costs.p, rounds)
+        work = allocate_active_set(costs.n, costs.p, self.priors.starts[1], rounds)
         self.everyones_visits.append(work.visits)
-        self.use(draw_exchanging, quadratic.sweep, quadratic.rescale, work)
-        self._cycle(1, sweeps, 1.5 * costs.covariance + rounds * costs.exchange_round)
+        self.use(add_delete_swap, quadratic.sweep, quadratic.rescale, work)
+        self._cycle(1, sweeps, 1.5 * costs.covariance + rounds * costs.swap_round)
 
     def with_collapsed(self, sweeps: int, batch: int) -> None:
         """Use the collapsed moves that suit the prior's tails."""
         if self.priors.heavy_tailed:
-            self.with_exchanges(
-                math.ceil(self.costs.covariance / self.costs.exchange_round), sweeps
-            )
+            self.with_swaps(math.ceil(self.costs.covariance / self.costs.swap_round), sweeps)
         else:
             self.with_batches(batch, sweeps)
 
@@ -173,28 +171,32 @@ class GaussianChain(Chain):
         cost = (joint_cost + sweeps * self.costs.sweep) / (joint + sweeps)
         self.plan, self.iteration = Plan(joint, sweeps, cost, batched=True), 0
 
-    def tune(self, slowness: float | None = None) -> None:
-        """Give joint draws a share of the work that grows with how slowly the chain mixes."""
-        choose_favourites(self.priors, self.state)
-        if slowness is not None:
+    def adapt(self, autocorrelation_time: float | None) -> None:
+        adapt_proposals(self.priors, self.state)
+        if autocorrelation_time is not None:
             is_tall = self.data.dof > 5 * self.costs.p
             ration_moves(self.state, noise_can_wait=is_tall and self.priors.heavy_tailed)
-        if isinstance(self.work, Exchange):
+        if isinstance(self.work, ActiveSet):
             # The chains share what they have seen, since each may have met only some of the modes.
             learn_chances(self.work, np.sum(self.everyones_visits, axis=0))
-        if slowness is None or self.data.columns.is_sparse:
+
+    def make_plan(self, autocorrelation_time: float | None) -> None:
+        """Give joint draws a share of the work that grows with how slowly the chain mixes."""
+        if autocorrelation_time is None or self.data.columns.is_sparse:
             return
         costs, heavy_tailed, is_gram = self.costs, self.priors.heavy_tailed, self.data.is_gram
         joint_cost = costs.block if is_gram else costs.covariance * (2.5 if heavy_tailed else 1.5)
         # The work for an effective draw now, over what joint draws alone should need. The
-        # constants allow for `slowness` being the worst of several noisy estimates.
-        advantage = slowness * self.plan.cost / (joint_cost * (10.0 if heavy_tailed else 3.5))
+        # constants allow for the time being the worst of several noisy estimates.
+        advantage = (
+            autocorrelation_time * self.plan.cost / (joint_cost * (10.0 if heavy_tailed else 3.5))
+        )
         sweeps = round(joint_cost / costs.sweep / advantage**2)
         if advantage < WORTH_JOINT or (self.plan.joint and sweeps >= self.plan.sweeps):
             return
         if is_gram:
             self.with_blocks(max(sweeps, int(heavy_tailed)))
-        elif isinstance(self.work, Exchange):
+        elif isinstance(self.work, ActiveSet):
             self._cycle(1, max(sweeps, 1), joint_cost)
         else:
             batch = min(math.ceil(costs.covariance / costs.batched_draw), LARGEST_BATCH)

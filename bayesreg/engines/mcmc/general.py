@@ -1,4 +1,4 @@
-"""Setting up and tuning chains for a likelihood that is not Gaussian."""
+"""Setting up chains for a likelihood that is not Gaussian."""
 
 import math
 from collections.abc import Callable
@@ -8,34 +8,40 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from bayesreg.data.rows import BLOCK_FLOATS
+from bayesreg.engines.mcmc import curvature
 from bayesreg.engines.mcmc.chain import Chain, Plan, Record, Sampler
 from bayesreg.engines.mcmc.columns import as_columns
-from bayesreg.engines.mcmc.moves import coordinates, hamiltonian, response
-from bayesreg.engines.mcmc.moves.collapsed import BUFFERED_COLUMNS
-from bayesreg.engines.mcmc.moves.hamiltonian import GAIN, STEP, TURN, Mass
+from bayesreg.engines.mcmc.mass import allocate_mass
+from bayesreg.engines.mcmc.moves import coordinates, response
+from bayesreg.engines.mcmc.moves.hamiltonian import (
+    MAX_STEPS,
+    Trajectory,
+    allocate_trajectory,
+    hamiltonian_step,
+)
 from bayesreg.engines.mcmc.moves.pairs import find_pairs, no_pairs
-from bayesreg.engines.mcmc.moves.proposals import FAINT, choose_favourites
+from bayesreg.engines.mcmc.moves.proposals import NEGLIGIBLE, adapt_proposals
 from bayesreg.engines.mcmc.moves.response import Point, Response
 from bayesreg.engines.mcmc.moves.scales import ration_moves, scale_moves
 from bayesreg.engines.mcmc.state import SHAPE, SIGMA, Position, compile_priors, initial_state
+from bayesreg.engines.requirements import Algorithm, Requirement, choose
 from bayesreg.engines.surrogate import null_fit
 from bayesreg.model import Model
 from bayesreg.numerics.jit import call
-from bayesreg.support.arrays import Floats, Matrix
+from bayesreg.support.arrays import Floats
 
-MAX_NEWTON_STEPS = 200
-MOST_SLIDERS = 3
+MOST_COUPLED = 200
+"""Beside a large category, more columns than this make sweeps cheaper than a mass matrix."""
 
 
 class GeneralSampler:
     """What the chains of a non-Gaussian model share."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.priors, problem = model, compile_priors(model), model.problem
+        self.model, problem = model, model.problem
         self.order = np.argsort(~problem.penalised, kind="stable")
         self.size = problem.p + problem.fit_intercept
-        self.scales, self.slider_spreads = np.ones(self.size), np.zeros(self.size)
+        self.scales, self.slice_widths = np.ones(self.size), np.zeros(self.size)
         self.scales[: len(model.context.factor)] = model.prior.column_scales(model.context)
         ordered, rows = problem.select(self.order), problem.rows
         if problem.is_sparse:
@@ -47,7 +53,8 @@ class GeneralSampler:
             self.matrix, self.centres = ordered.matrix(problem.fit_intercept), np.zeros(problem.p)
             self.matrix *= self.scales
         values, position = np.unique(rows.y, return_inverse=True)
-        penalised = self.matrix[:, : len(model.context.factor)]
+        self.priors = compile_priors(model, np.ones(1) @ self.matrix[:1])
+        first_term = self.matrix[:, : self.priors.starts[1]]
         swaps = self.priors.heavy_tailed and not problem.is_sparse
         evaluate, normaliser = model.likelihood.kernels.pointers()
         self.shared: dict[str, Any] = {
@@ -59,7 +66,7 @@ class GeneralSampler:
             "counts": np.bincount(position, rows.w),
             "evaluate": evaluate,
             "normaliser": normaliser,
-            "pairs": find_pairs(penalised) if swaps else no_pairs(),
+            "pairs": find_pairs(first_term) if swaps else no_pairs(),
         }
 
     def chain(self, rng: Generator) -> "GeneralChain":
@@ -80,7 +87,7 @@ class GeneralSampler:
 
 
 class GeneralChain(Chain):
-    """A chain that alternates Hamiltonian moves with sweeps."""
+    """A chain that alternates a joint move of the coefficients with sweeps."""
 
     def __init__(self, rng: Generator, sampler: GeneralSampler) -> None:
         self.rng, self.priors, self.matrix = rng, sampler.priors.for_one_chain(), sampler.matrix
@@ -90,23 +97,28 @@ class GeneralChain(Chain):
             current=_allocate_point(n),
             trial=_allocate_point(n),
             curvature_sum=np.zeros(n + 1),
-            scratch=np.zeros((2, n)),
+            direction=np.zeros(n),
+            gathered_y=np.zeros(n),
+            gathered_weights=np.zeros(n),
         )
-        self.state = initial_state(rng, model, scale_moves(model, self.priors), np.ones(size))
+        moves = scale_moves(model, self.priors)
+        self.state = initial_state(rng, model, self.priors, moves, np.ones(size))
         if model.problem.fit_intercept:
             sigma, shape = np.exp(self.state.logs[[SIGMA, SHAPE]])
             self.state.theta[-1] = null_fit(model, sigma, shape).intercept
-        joint, work = _joint_step(model, self.matrix)
-        if isinstance(work, Mass):
+        joint = choose(JOINT_MOVES, model).implementation
+        work: Any = np.empty(0)
+        if joint is hamiltonian_step:
+            mass = allocate_mass(self.matrix, _eliminated_levels(model))
             # One chain may meet a slope that the others have not reached yet, so they share these.
-            work = work._replace(spreads=sampler.slider_spreads)
+            work = allocate_trajectory(mass, sampler.slice_widths)
         self.use(joint, coordinates.sweep, response.rescale, work)
         call(response.locate, self.data, self.state, self.state.theta, self.data.current)
         self.tune()
 
     def advance(self, count: int, record: Record, done: int = 0, adapting: bool = False) -> None:
-        if isinstance(self.work, Mass):
-            self.work.tuning[GAIN] = 0.2 * adapting
+        if isinstance(self.work, Trajectory):
+            self.work.tuning["gain"] = 0.2 * adapting
         super().advance(count, record, done, adapting)
 
     def move_to(self, sampler: Sampler, position: Position) -> None:
@@ -115,138 +127,68 @@ class GeneralChain(Chain):
 
     def start_at(self, sampler: Sampler, position: Position) -> None:
         self.move_to(sampler, position)
-        self._set_curvature(self._curvature_here())
+        curvature.take_current(self, self.matrix)
         self.tune()
 
-    def tune(self, slowness: float | None = None) -> None:
-        total = self.data.curvature_sum
-        if total[-1] > 0:
-            self._set_curvature(total[:-1] / total[-1])
-        total[:] = 0.0
-        if isinstance(self.work, Mass):
-            self._climb()
-            if self.iteration:
-                self._find_sliders()
-        else:
-            self._set_curvature(self._curvature_here())
-        choose_favourites(self.priors, self.state)
-        if slowness is not None:
+    def adapt(self, autocorrelation_time: float | None) -> None:
+        curvature.adapt(self, self.matrix)
+        adapt_proposals(self.priors, self.state)
+        if autocorrelation_time is not None:
             ration_moves(self.state, noise_can_wait=self.matrix.shape[0] > 5 * self.matrix.shape[1])
-        self.plan, self.iteration = self._choose_plan(), 0
 
-    def _curvature_here(self) -> Floats:
-        return self.data.current.curvature * math.exp(2 * self.state.logs[SIGMA])
+    def make_plan(self, autocorrelation_time: float | None) -> None:
+        self.plan, self.iteration = self._best_plan(), 0
 
-    def _set_curvature(self, curvature: Floats) -> None:
-        # Any positive curvature gives a valid proposal, and these bounds keep it finite.
-        curvature = np.clip(np.nan_to_num(curvature), 1e-12, 1e100)
-        x, information = self.matrix, self.state.information
-        if isinstance(self.work, Mass):
-            self.work.curvature[:] = curvature
-            if len(self.work.gram):
-                self.work.gram[:] = _weighted_gram(x, curvature)
-                information[:] = np.diag(self.work.gram)
-                return
-        information[:] = _column_information(x, curvature)
-
-    def _find_sliders(self) -> None:
-        """Give their own steps to a few coefficients whose curvature is now far below its mean."""
-        state, spreads = self.state, self.work.spreads
-        prior = np.append(1 / state.v, np.zeros(len(spreads) - len(state.v)))
-        here = _column_information(self.matrix, self._curvature_here()) + prior
-        freedom = (state.information + prior) / here
-        freest = np.argsort(-freedom)[:MOST_SLIDERS]
-        freest = freest[(freedom[freest] > 5) & (spreads[freest] == 0)]
-        if np.count_nonzero(spreads) < MOST_SLIDERS:
-            spreads[freest] = math.exp(state.logs[SIGMA]) / np.sqrt(here[freest])
-
-    def _climb(self) -> None:
-        """Take Newton steps for as long as θ is far out in the tail, where proposals would fail."""
-        data, state, mass = self.data, self.state, self.work
-        step, gradient = np.empty((2, len(state.theta)))
-        for _ in range(MAX_NEWTON_STEPS):
-            height = call(
-                hamiltonian.log_posterior, data, state, state.theta, data.current, gradient
-            )
-            variance = math.exp(2 * state.logs[SIGMA])
-            if mass.curvature.any() and call(hamiltonian.factor_mass, data, state, mass):
-                rise = variance * call(hamiltonian.solve_mass, data, mass, gradient, step)
-                if rise < 2 * len(step) + 20:
-                    return
-            self._set_curvature(self._curvature_here())
-            if not call(hamiltonian.factor_mass, data, state, mass):
-                return
-            call(hamiltonian.solve_mass, data, mass, gradient, step)
-            for length in variance * 0.25 ** np.arange(40):
-                theta = state.theta + length * step
-                call(response.locate, data, state, theta, data.trial)
-                if (
-                    call(hamiltonian.log_posterior, data, state, theta, data.trial, gradient)
-                    > height
-                ):
-                    state.theta[:] = theta
-                    call(response.adopt_trial, data)
-                    break
-            else:
-                return
-            self._set_curvature(self._curvature_here())
-
-    def _choose_plan(self) -> Plan:
+    def _best_plan(self) -> Plan:
         (n, size), x = self.matrix.shape, self.matrix
         stored = 6 * x.nnz if sparse.issparse(x) else x.size
         likelihood = 12 * n
         rescale = 2000 + 50 * size + 0.3 * stored + 3 * likelihood * len(self.state.moves)
         reach = self.state.information[: len(self.state.v)] * self.state.v
-        # Faint coefficients share their likelihoods, and about as many again are offered a way out.
-        updates = min(size, 2 * np.count_nonzero(reach > FAINT) + 10)
+        # Negligible coefficients share their likelihoods, and about as many again try to grow.
+        updates = min(size, 2 * np.count_nonzero(reach > NEGLIGIBLE) + 10)
         sweep = 50 * size + (3 * stored if sparse.issparse(x) else updates * (150 + likelihood))
-        if not isinstance(self.work, Mass):
+        if not isinstance(self.work, Trajectory):
             return Plan(1, 1, rescale + sweep)
-        tuning, order = self.work.tuning, len(self.work.lower)
-        steps = min(math.ceil(tuning[TURN] / tuning[STEP]), hamiltonian.MAX_STEPS)
-        joint = 0.05 * order**2 * size + steps * (likelihood + stored)
-        is_wide = not len(self.work.gram)
-        sweeps = int(len(self.state.v) > 0 and (self.priors.heavy_tailed or is_wide))
-        if is_wide and self.priors.heavy_tailed:
+        [tuning], mass = self.work.tuning, self.work.mass
+        steps = min(math.ceil(tuning["turn"] / tuning["step"]), MAX_STEPS)
+        joint = 0.05 * len(mass.lower) ** 2 * size + steps * (likelihood + stored)
+        sweeps = int(len(self.state.v) > 0 and (self.priors.heavy_tailed or mass.is_wide))
+        if mass.is_wide and self.priors.heavy_tailed:
             # τ is then the slowest by far, and it waits for sweeps to switch columns on and off.
             sweeps = math.ceil(5 * joint / (sweep + rescale))
         # A posterior that needs short steps is limited by them, and not by its variances.
-        glides = 2 if steps > 1 and not is_wide else 1
-        return Plan(glides, sweeps, rescale + (glides * joint + sweeps * sweep) / (glides + sweeps))
+        joints = 2 if steps > 1 and not mass.is_wide else 1
+        return Plan(joints, sweeps, rescale + (joints * joint + sweeps * sweep) / (joints + sweeps))
 
 
-def _joint_step(model: Model, x: Matrix) -> tuple[Callable[..., None], Any]:
-    """Return the step that moves all the coefficients, and its working arrays."""
-    if model.problem.is_sparse and not model.problem.is_tall:
-        return coordinates.sweep_coefficients, np.empty(0)
-    return hamiltonian.glide, _allocate_mass(x)
+def _eliminated_levels(model: Model) -> range:
+    """Return the last category's columns, if they are sparse and share no row."""
+    problem = model.problem
+    owners = problem.category[problem.penalised]
+    if not (problem.is_sparse and owners.any()):
+        return range(0)
+    own = np.flatnonzero(owners == owners[-1])
+    # A level that holds nearly every row is centred outright, which fills its column in.
+    shares = problem.centre[problem.penalised][own]
+    return range(own[0], own[-1] + 1) if shares.max() < 0.9 else range(0)
+
+
+def _mass_is_affordable(model: Model) -> bool:
+    problem = model.problem
+    rest = problem.p - len(_eliminated_levels(model))
+    return not problem.is_sparse or problem.is_tall or rest < min(problem.p, MOST_COUPLED)
+
+
+JOINT_MOVES: list[Algorithm[Callable[..., None]]] = [
+    Algorithm(
+        "the Hamiltonian step",
+        (Requirement("a mass matrix that is cheap to factor", _mass_is_affordable),),
+        hamiltonian_step,
+    ),
+    Algorithm("the sweep of the coefficients", (), coordinates.sweep_coefficients),
+]
 
 
 def _allocate_point(n: int) -> Point:
     return Point(np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(1))
-
-
-def _allocate_mass(x: Matrix) -> Mass:
-    n, size = x.shape
-    is_wide = size > 1.5 * n and not sparse.issparse(x)
-    gram, lower = (
-        np.zeros((0, 0) if is_wide else (size, size)),
-        np.zeros((n if is_wide else size,) * 2),
-    )
-    buffer = np.zeros((BUFFERED_COLUMNS * is_wide, n))
-    tuning = np.array([0.8, np.pi / 2, 0.0])
-    return Mass(gram, np.zeros(n), lower, buffer, np.zeros((5, size)), tuning, np.zeros(size))
-
-
-def _column_information(x: Matrix, weights: Floats) -> Floats:
-    return weights @ x.power(2) if sparse.issparse(x) else np.einsum("i,ij,ij->j", weights, x, x)
-
-
-def _weighted_gram(x: Matrix, weights: Floats) -> Floats:
-    if sparse.issparse(x):
-        return (x.T @ x.multiply(weights[:, None])).toarray()
-    gram, step = np.zeros((x.shape[1],) * 2), max(x.shape[1], BLOCK_FLOATS // max(x.shape[1], 1))
-    for start in range(0, len(x), step):
-        block = x[start : start + step] * np.sqrt(weights[start : start + step, None])
-        gram += block.T @ block
-    return gram

@@ -10,9 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.random import SFC64, Generator
 
+from bayesreg.engines.mcmc.acceptance import rates
+from bayesreg.engines.mcmc.augmented import AugmentedSampler, needs_augmenting
 from bayesreg.engines.mcmc.chain import Chain, Record, Sampler
-from bayesreg.engines.mcmc.state import SCALES
+from bayesreg.engines.mcmc.gaussian import GaussianSampler
+from bayesreg.engines.mcmc.general import GeneralSampler
+from bayesreg.engines.mcmc.state import named_scales
 from bayesreg.engines.mcmc.survey import survey
+from bayesreg.engines.requirements import QUADRATIC, Algorithm, Requirement, choose, provided
 from bayesreg.engines.settings import Settings
 from bayesreg.engines.starts import find_starts
 from bayesreg.model import Model
@@ -36,23 +41,34 @@ SUSPECTS = 32
 HOPELESS_THIN = 500
 """Chains that have not crossed between modes in a run this much longer than usual never will."""
 
+KERNELS = (
+    provided("prior", "kernels"),
+    Requirement("the likelihood's `kernels`", lambda model: hasattr(model.likelihood, "kernels")),
+)
+SAMPLERS: list[Algorithm[Callable[[Model], Sampler]]] = [
+    Algorithm("the Gaussian sampler", (*KERNELS, QUADRATIC), GaussianSampler),
+    Algorithm(
+        "data augmentation",
+        (
+            *KERNELS,
+            Requirement("latent weights", lambda model: model.likelihood.has_latent_weights),
+            Requirement("a wide dense design", needs_augmenting),
+        ),
+        AugmentedSampler,
+    ),
+    Algorithm("the native sampler", KERNELS, GeneralSampler),
+]
+
 
 def make_sampler(model: Model) -> Sampler:
-    """Prepare the data for the chains that suit the likelihood."""
-    if model.likelihood.quadratic:
-        from bayesreg.engines.mcmc.gaussian import GaussianSampler
-
-        return GaussianSampler(model)
-    from bayesreg.engines.mcmc.augmented import AugmentedSampler, can_augment
-    from bayesreg.engines.mcmc.general import GeneralSampler
-
-    return AugmentedSampler(model) if can_augment(model) else GeneralSampler(model)
+    """Prepare a model that is `by_term` for the chains that suit it."""
+    return choose(SAMPLERS, model).implementation(model)
 
 
 def sample(model: Model, settings: Settings) -> Posterior:
     """Draw from the posterior. With no set number of draws, thin more and more until converged."""
     with parallel_map(min(settings.threads, settings.chains)) as run, Progress("Sampling") as bar:
-        team = _Team(model, settings, run, bar)
+        team = _Team(model.by_term(), settings, run, bar)
         team.warm_up(WARM_UP if settings.tune is None else settings.tune)
         draws = settings.draws or 2 * math.ceil(STORED_DRAWS / settings.chains / 2)
         cap = settings.max_iter or min(MAX_ITERATIONS, MAX_WORK / team.cost)
@@ -132,11 +148,14 @@ class _Team:
             thetas, logs = self._advance(count // thin, thin, adapting=True)
             # The first stages show the way in from the start, and not how well the chains mix.
             settled = stage >= 2 and count >= 20
-            slowness = thin * self._slowness(thetas, logs) if settled else None
+            autocorrelation_time = (
+                thin * self._autocorrelation_time(thetas, logs) if settled else None
+            )
             for chain in self.chains:
-                chain.tune(slowness)
+                chain.tune(autocorrelation_time)
+                chain.take_counts()
 
-    def _slowness(self, thetas: Floats, logs: Floats) -> float:
+    def _autocorrelation_time(self, thetas: Floats, logs: Floats) -> float:
         """Return the draws for each effective one, where correlations widen the posterior most."""
         inflation = thetas.var(axis=(0, 1)) * self.chains[0].state.information
         ess = diagnose(thetas[..., np.argsort(-inflation)[:SUSPECTS]], logs).ess_bulk
@@ -145,14 +164,20 @@ class _Team:
 
     def draw(self, draws: int, thin: int) -> Posterior:
         thetas, logs = self._advance(draws, thin, adapting=False)
-        scalars = {name: np.exp(logs[..., k]) for k, name in enumerate(SCALES)}
+        acceptance = rates(pair for chain in self.chains for pair in chain.take_counts())
+        scalars = named_scales(logs)
         beta, intercept = self.sampler.complete(self.rng, thetas, scalars["sigma"])
-        posterior = self.model.posterior(beta, intercept, scalars, sampler="gibbs", thin=thin)
+        posterior = self.model.posterior(
+            beta, intercept, scalars, sampler="gibbs", thin=thin, acceptance=acceptance
+        )
         return self.modes.audit(posterior) if self.modes else posterior
 
     def _advance(self, draws: int, thin: int, adapting: bool) -> tuple[Floats, Floats]:
         shape, iterations = (len(self.chains), draws), draws * thin
-        thetas, logs = np.empty((*shape, self.sampler.size)), np.empty((*shape, len(SCALES)))
+        thetas, logs = (
+            np.empty((*shape, self.sampler.size)),
+            np.empty((*shape, len(self.chains[0].state.logs))),
+        )
         records = [Record(*arrays, thin) for arrays in zip(thetas, logs, strict=True)]
         total = self.done + iterations + adapting * STORED_DRAWS / len(self.chains)
         chunk = max(1, int(CHUNK_WORK / self.cost))

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
+from bayesreg.engines.mcmc.acceptance import JUMP
 from bayesreg.engines.mcmc.chain import Chain, Record, Sampler
 from bayesreg.engines.mcmc.moves.jumps import Basin, Jumps
-from bayesreg.engines.mcmc.state import SCALES, Position
+from bayesreg.engines.mcmc.state import Position, named_scales
 from bayesreg.engines.starts import Start, Typical
 from bayesreg.model import Model
 from bayesreg.model.estimates import Posterior
@@ -73,7 +74,7 @@ class Survey:
         model, draws = self.jumps.model, self.scouts[0].draws
         mean = Position.mean(draws)
         widths = np.exp(np.mean([0.5 * np.log(draw.v) for draw in draws], axis=0))
-        scalars = dict(zip(SCALES, np.exp(mean.logs), strict=True))
+        scalars = named_scales(mean.logs)
         return Typical(
             mean.point(model), scalars, scalars["sigma"] * widths * self.jumps.column_scales
         )
@@ -99,7 +100,10 @@ class Survey:
                 there, ratio = self.jumps.propose(
                     chain.rng, chain.position(sampler), origin, target
                 )
-                if ratio + chain.rng.standard_exponential() > 0:
+                accepted, counts = ratio + chain.rng.standard_exponential() > 0, chain.state.tallies
+                counts["tried"][JUMP] += 1
+                counts["accepted"][JUMP] += accepted
+                if accepted:
                     chain.move_to(sampler, there)
 
     def labels(self, posterior: Posterior) -> Indices:
@@ -156,7 +160,7 @@ def _explore(rng: Generator, model: Model, sampler: Sampler, start: Start | None
     if start is not None:
         chain.start_at(sampler, Position.near(model, start.point, start.tau))
     # Sweeps alone would stand still along a weak direction, which would look like a mode.
-    chain.tune(slowness=1e4)
+    chain.tune(autocorrelation_time=1e4)
     for iterations in STAGES:
         chain.advance(iterations, Record.nowhere(), adapting=True)
         chain.tune()
@@ -165,7 +169,7 @@ def _explore(rng: Generator, model: Model, sampler: Sampler, start: Start | None
         chain.advance(THIN, Record.nowhere())
         draws.append(chain.position(sampler))
     beta, intercept, _, logs = (np.array(part)[None] for part in zip(*draws, strict=True))
-    scalars = {name: np.exp(logs[..., k]) for k, name in enumerate(SCALES)}
+    scalars = named_scales(logs)
     features = _features(model.posterior(beta, intercept, scalars, sampler="gibbs"))[0]
     low, median, high = np.quantile(features, [0.16, 0.5, 0.84], axis=0)
     return Scout(draws, median, (high - low) / 2 + 1e-12 * np.abs(median) + 1e-150)

@@ -25,7 +25,8 @@ class Written:
     Attributes
     ----------
     scalars : dict
-        Those of "sigma", "tau", "slab" and "shape" that are unknown.
+        Those of "sigma", "tau", "slab" and "shape" that are unknown. With several terms, "tau" is
+        a vector.
     scale : TensorVariable or None
         The prior scale of each element of `theta`.
     """
@@ -85,11 +86,7 @@ def write(model: Model, summarise: bool, centred: bool = True) -> Written:
         scalars = {"sigma": sigma} if model.sigma is None else {}
         theta = scale = None
         if model.is_penalised:
-            tau = prior.pymc_tau("tau", sigma, model.context)
-            if model.hyperprior is not None:
-                scalars["tau"] = tau
-                if (lam := prior.lam_from(tau, sigma, model.context)) is not None:
-                    pm.Deterministic("lam", lam * model.weight_unit)
+            tau = _prior_scales(model, sigma, scalars)
             density = prior.pymc_density("theta", sigma, tau, model.context)
             if density.slab is not None:
                 scalars["slab"] = density.slab
@@ -108,6 +105,27 @@ def write(model: Model, summarise: bool, centred: bool = True) -> Written:
             _observe_rows(model, beta, alpha, sigma, shape)
         _add_user_units(model, beta, alpha)
     return Written(pymc, scalars, scale)
+
+
+def _prior_scales(model: Model, sigma: Tensor, scalars: dict[str, Tensor]) -> Tensor:
+    """Add each term's τ to the model and to `scalars`, and return that of each penalised column."""
+    prior, terms = model.prior, model.terms
+    if model.hyperprior is None:
+        return prior.pymc_tau("tau", sigma, model.context)
+    names = ["tau"] * (terms[0].category is None)
+    names += [f"category_tau_{k}" for k in range(len(model.scaled_categories))]
+    taus = [
+        term.hyperprior.to_pymc(name)
+        for term, name in zip(terms, names, strict=True)
+        if term.hyperprior
+    ]
+    if count := len(model.scaled_categories):
+        pm.modelcontext(None).add_coord("category", model.scaled_categories)
+        pm.Deterministic("category_tau", pt.stack(taus[-count:]), dims="category")
+    if (lam := prior.lam_from(taus[0], sigma, model.context)) is not None:
+        pm.Deterministic("lam", lam * model.weight_unit)
+    scalars["tau"] = taus[0] if len(taus) == 1 else pt.stack(taus)
+    return taus[0] if len(taus) == 1 else scalars["tau"][model.term_of_column]
 
 
 def _noise_scale(model: Model) -> Tensor:

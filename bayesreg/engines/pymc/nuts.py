@@ -51,6 +51,7 @@ def sample(model: Model, settings: Settings) -> Posterior:
     With `draws=None`, a run that falls short is replaced by a longer or more careful one, since
     nutpie cannot resume. The lengths grow geometrically, so the last run is most of the cost.
     """
+    model = model.by_term()
     with serial_blas, Progress("Sampling with NUTS") as progress:
         rng, modes = np.random.default_rng(settings.seed), _survey(model, settings)
         target = Target.of(model, modes.typical if modes else None)
@@ -147,8 +148,12 @@ def _for_nutpie(target: Target) -> Any:
 
 def _package(model: Model, target: Target, trace: Any) -> Posterior:
     values = trace["posterior"]["values"].to_numpy()
-    count = values.shape[2] - len(target.scalars)
-    scalars = {name: values[..., count + i].copy() for i, name in enumerate(target.scalars)}
+    count = model.problem.p + model.problem.fit_intercept
+    ends = np.cumsum([len(model.terms) if name == "tau" else 1 for name in target.scalars])
+    parts = np.split(values[..., count:].copy(), ends, axis=2)
+    scalars = {
+        k: v if k == "tau" else v[..., 0] for k, v in zip(target.scalars, parts, strict=False)
+    }
     stats = {name: trace["sample_stats"][theirs].to_numpy() for name, theirs in _STATS.items()}
     beta, intercept = assemble(model, values[..., :count])
     return model.posterior(beta, intercept, scalars, sampler="nuts", stats=stats)

@@ -112,7 +112,10 @@ def _reach(written: Written, start: dict[Tensor, Floats], mode: Typical) -> dict
     if not wanted:
         return start
     found = written.pymc.replace_rvs_by_values([tensor for tensor, _ in wanted])
-    gap = sum(pt.sum((pt.log(x) - np.log(y)) ** 2) for x, (_, y) in zip(found, wanted, strict=True))
+    gap = sum(
+        pt.sum((pt.log(x) - np.log(np.squeeze(y))) ** 2)
+        for x, (_, y) in zip(found, wanted, strict=True)
+    )
     function = link(list(start), [gap, *pt.grad(gap, list(start))])
     places = _places([np.shape(point) for point in start.values()])
 
@@ -139,7 +142,7 @@ def _whitened(
     if written.scale is None:
         return whiten(model, z, sigma, None, by_factoring)
     [scale] = in_values([written.scale * np.float64(math.sqrt(model.prior.unit_variance))])
-    if local:
+    if local or len(model.terms) > 1:
         return whiten(model, z, sigma, scale, by_factoring)
     sharp = not (model.prior.normal or model.prior.no_mode)
     if sharp and mode:

@@ -4,6 +4,10 @@ Such a chain settles in the nearest mode, and R-hat cannot see any other. These 
 and approximate. They only suggest where else to start, and short chains then weigh each place.
 """
 
+from dataclasses import replace
+
+import numpy as np
+
 from bayesreg.engines import surrogate
 from bayesreg.engines.starts.profile import along_profile
 from bayesreg.engines.starts.robust import robust_fit
@@ -14,12 +18,18 @@ from bayesreg.model.estimates import Mode
 
 __all__ = ["Start", "Typical", "find_starts"]
 
+MOST_LEVELS = 200
+"""With more columns of categories, decomposing them would cost more than sampling them."""
 PILOT_STEPS = 3
 """Steps of reweighted least squares. A few are enough to show where the signal lies."""
 
 
 def find_starts(model: Model) -> list[Start]:
     """Return the places that are worth a chain of their own. Most models have none."""
+    if np.count_nonzero(model.problem.category) > MOST_LEVELS and hasattr(
+        model.problem.source, "x"
+    ):
+        return _without_levels(model)
     if not model.problem.p or not surrogate.is_affordable(model):
         return []
     if model.likelihood.convex and not _prior_can_split(model):
@@ -34,6 +44,22 @@ def find_starts(model: Model) -> list[Start]:
         starts += along_profile(model, quadratic, pilot)
         if not model.prior.convex:
             starts += from_subsets(model, quadratic, pilot)
+    return starts
+
+
+def _without_levels(model: Model) -> list[Start]:
+    """Search the other columns alone, with the levels' effects left in the noise."""
+    problem = model.problem
+    others = problem.select(problem.category == 0)
+    if not others.p:
+        return []
+    rows, columns = replace(problem.rows, x=problem.rows.x[:, others.kept]), others.kept
+    narrow = replace(others, source=rows, names=tuple(others.kept_names), kept=np.arange(others.p))
+    starts = []
+    for point, tau in find_starts(replace(model, problem=narrow)):
+        beta = np.zeros(len(problem.names))
+        beta[columns] = point.beta
+        starts.append(Start(replace(point, beta=beta), tau))
     return starts
 
 

@@ -34,11 +34,11 @@ class Typical(NamedTuple):
     Attributes
     ----------
     scalars : dict
-        The values of "sigma", "tau", "shape" and "slab".
+        The values of "sigma", "shape" and "slab", and each term's "tau".
     widths : ndarray
         The standard deviation of each penalised working coefficient, given its latent variance.
     """
 
     point: Mode
-    scalars: dict[str, float]
+    scalars: dict[str, Floats]
     widths: Floats

@@ -7,7 +7,7 @@ same mean before and after. The replicates are independent, which makes the stan
 The priors are simulated here from their definitions, without the package's kernels.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse, stats
@@ -20,7 +20,7 @@ from bayesreg.engines.mcmc.moves import coordinates, quadratic, response
 from bayesreg.engines.mcmc.moves.add_delete_swap import learn_chances
 from bayesreg.engines.mcmc.moves.jumps import Jumps
 from bayesreg.engines.mcmc.schedule import make_sampler
-from bayesreg.engines.mcmc.state import Position
+from bayesreg.engines.mcmc.state import SHAPE, SIGMA, SLAB, Position
 from bayesreg.engines.mcmc.survey import Survey
 from bayesreg.likelihoods import as_likelihood
 from bayesreg.model import Specification
@@ -29,6 +29,7 @@ from bayesreg.model import Specification
 # through their floor and their count of rows.
 NOISE_FLOOR, EXTRA_DOF = 6.0, 6
 TAU = br.HalfNormal(0.8)
+LEVELS = 3
 LIMIT = 4.5
 """Standard errors. A valid step exceeds it on one of its statistics once in 10,000 runs."""
 
@@ -69,17 +70,22 @@ def stand_still(rng, chain, flag):
 def z_scores(case, replicates=2500, corrupt=None):
     """Return each statistic's mean change in standard errors, and the share of states moved."""
     rng = np.random.default_rng(0)
-    # Only some sweeps make wider offers or visit faint columns, whose faults show only faintly.
+    # Only some sweeps make wider proposals or visit negligible columns, so faults show faintly.
     effort = 4 if case.step == "sweep" else 1
-    replicates *= 16 if case.design == "faint" else effort
+    replicates *= 16 if case.design == "negligible" else effort
     x = _design(rng, case.design)
     likelihood = as_likelihood(case.likelihood)
     specification = Specification(
         (PRIORS | LEARNED_SLAB)[case.prior], likelihood, None, False, False
     )
-    matrix = sparse.csc_array(x) if case.design == "sparse" else x
+    matrix = sparse.csc_array(x) if case.design.startswith("sparse") else x
     model = specification.bind(read_dataset(matrix, np.arange(len(x)) % 2.0))
-    sampler = (AugmentedSampler if case.step == "borrow" else make_sampler)(model)
+    if case.design.endswith("levels"):
+        category = (np.arange(x.shape[1]) >= x.shape[1] - LEVELS).astype(int)
+        model = replace(
+            model, problem=replace(model.problem, category=category, category_names=("g",))
+        )
+    sampler = (AugmentedSampler if case.step == "augment" else make_sampler)(model)
     chain = sampler.chain(rng)
     _isolate(chain, case.step)
     if likelihood.quadratic:
@@ -90,15 +96,15 @@ def z_scores(case, replicates=2500, corrupt=None):
 
     before = _simulate(rng, model, replicates)
     theta, _, logs = before
-    y = likelihood.draw(rng, theta @ x.T, np.exp(logs[:, :1]), np.exp(logs[:, 2:3]))
+    y = likelihood.draw(rng, theta @ x.T, np.exp(logs[:, [SIGMA]]), np.exp(logs[:, [SHAPE]]))
     after = [part.copy() for part in before]
     state, cycles = chain.state, 3 * effort * (chain.plan.joint + chain.plan.sweeps)
-    record = Record(np.empty((1, x.shape[1])), np.empty((1, 4)), cycles)
+    record = Record(np.empty((1, x.shape[1])), np.empty((1, logs.shape[1])), cycles)
     modes = _pretend_modes(rng, model, sampler) if case.step == "jump" else None
     for r in range(replicates):
         state.theta[:], state.v[:], state.logs[:] = (part[r] for part in before)
         if chain.priors.learns_slab:
-            chain.priors.slab[0] = np.exp(-2 * state.logs[3])
+            chain.priors.slab[0] = chain.priors.parameters[:, 0] = np.exp(-2 * state.logs[SLAB])
         _observe(chain, likelihood, x, y[r])
         if modes:
             model.problem.rows.y[:] = modes.jumps.values = y[r]
@@ -130,9 +136,12 @@ def _design(rng, design):
     x = rng.normal(size=(n, p)) + rng.normal(size=(n, 1))
     if design == "paired":
         x = (0.3 * x + rng.normal(size=(n, 1))) * [1, -2, 4]
+    if design.endswith("levels"):
+        x = x if design == "wide levels" else rng.normal(size=(9, 5))
+        x[:, -LEVELS:] = np.arange(len(x))[:, None] % LEVELS == np.arange(LEVELS)
     if design == "sparse":
         x[(np.arange(n)[:, None] + np.arange(p)) % 2 == 0] = 0.0
-    return x * (0.12 if design == "faint" else 1.0)
+    return x * (0.12 if design == "negligible" else 1.0)
 
 
 def _isolate(chain, step):
@@ -141,22 +150,23 @@ def _isolate(chain, step):
     if step.startswith("rescale"):
         rows = [int(step[7:])] if step[7:] else slice(None)
         chain.state = chain.state._replace(moves=chain.state.moves[rows])
-        chain.state.spreads[:] = 0.2
-    chain.state.wide_tau[:2] = 5.0 * chain.priors.heavy_tailed
-    if step == "glide":
-        chain.work.spreads[0] = 1.0
-    if step == "borrow":
+    chain.state.wide_tau[[0, 1 if len(chain.priors.taus) == 1 else -1]] = (
+        5.0 * chain.priors.heavy_tailed
+    )
+    if step == "hamiltonian":
+        chain.work.slice_widths[0] = 1.0
+    if step == "augment":
         chain.plan = Plan(0, 1, 1.0)
         chain.use(chain.joint, stand_still, stand_still, chain.work)
         return
-    if step in ("batch", "exchange"):
-        chain.with_batches(3, 0) if step == "batch" else chain.with_exchanges(4, 0)
-        if step == "exchange":
-            learn_chances(chain.work, np.arange(len(chain.state.v)) ** 3)
+    if step in ("batch", "swap"):
+        chain.with_batches(3, 0) if step == "batch" else chain.with_swaps(4, 0)
+        if step == "swap":
+            learn_chances(chain.work, np.arange(len(chain.work.visits)) ** 3)
     elif step == "block":
         chain.with_blocks(0)
     else:
-        chain.plan = Plan(1, 0, 1.0) if step in ("glide", "plain") else Plan(0, 1, 1.0)
+        chain.plan = Plan(1, 0, 1.0) if step in ("hamiltonian", "plain") else Plan(0, 1, 1.0)
     sweep = quadratic.sweep if module is quadratic else coordinates.sweep
     rescale = module.rescale if step.startswith("rescale") else stand_still
     chain.use(chain.joint, sweep if step == "sweep" else stand_still, rescale, chain.work)
@@ -174,7 +184,7 @@ def _observe(chain, likelihood, x, y):
     chain.data = data = data._replace(values=y, counts=data.weights)
     data.y[:], point = y, data.current
     point.eta[:] = x @ state.theta
-    sigma, _, shape, _ = np.exp(state.logs)
+    sigma, shape = np.exp(state.logs[[SIGMA, SHAPE]])
     point.value[0] = likelihood.kernels.evaluate(
         y, data.weights, point.eta, sigma, shape, point.score, point.curvature
     )
@@ -186,19 +196,7 @@ def _simulate(rng, model, count):
     sigma = np.ones(count)
     if likelihood.quadratic:
         sigma = np.sqrt(NOISE_FLOOR / rng.chisquare(EXTRA_DOF, count))
-    match prior.tau:
-        case None:
-            tau = 2 * sigma / prior.lam
-        case br.HalfNormal(scale):
-            tau = scale * np.abs(rng.normal(size=count))
-        case br.HalfCauchy(scale):
-            tau = scale * np.abs(rng.standard_cauchy(count))
-        case br.HalfStudentT(df, scale):
-            tau = scale * np.abs(rng.standard_t(df, count))
-        case br.GammaPrecision(shape, rate):
-            tau = rng.gamma(shape, 1 / rate, count) ** -0.5
-        case _:
-            tau = np.full(count, prior.tau)
+    tau = np.column_stack([_draw_tau(rng, prior, sigma) for _ in model.terms])
     shape = np.ones(count)
     if likelihood.shape_name == "nu":
         shape = stats.gamma(2, scale=10).ppf(rng.uniform(stats.gamma.cdf(0.1, 2), 1, count))
@@ -207,9 +205,26 @@ def _simulate(rng, model, count):
     slab = np.ones(count)
     if prior in LEARNED_SLAB.values():
         slab = 2.5 / np.sqrt(model.context.variances.min()) * np.abs(rng.standard_t(4, count))
-    v = _variances(rng, prior, tau[:, None], slab[:, None], size)
+    v = _variances(rng, prior, tau[:, model.term_of_column], slab[:, None], size)
     theta = sigma[:, None] * np.sqrt(v) * rng.normal(size=size)
-    return theta, v, np.log(np.column_stack([sigma, tau, shape, slab]))
+    return theta, v, np.log(np.column_stack([sigma, shape, slab, tau]))
+
+
+def _draw_tau(rng, prior, sigma):
+    count = len(sigma)
+    match prior.tau:
+        case None:
+            return 2 * sigma / prior.lam
+        case br.HalfNormal(scale):
+            return scale * np.abs(rng.normal(size=count))
+        case br.HalfCauchy(scale):
+            return scale * np.abs(rng.standard_cauchy(count))
+        case br.HalfStudentT(df, scale):
+            return scale * np.abs(rng.standard_t(df, count))
+        case br.GammaPrecision(shape, rate):
+            return rng.gamma(shape, 1 / rate, count) ** -0.5
+        case _:
+            return np.full(count, prior.tau)
 
 
 def _variances(rng, prior, tau, slab, size):
@@ -236,7 +251,7 @@ def _variances(rng, prior, tau, slab, size):
 
 def _statistics(model, x, y, theta, v, logs):
     """Return light-tailed statistics that are unchanged when y, θ and σ are rescaled together."""
-    sigma, tau, shape, slab = np.exp(logs.T[..., None])
+    (sigma, shape, slab), tau = np.exp(logs.T[:3, :, None]), np.exp(logs[:, 3:])
     eta, u = theta @ x.T, theta / sigma
     if model.likelihood.has_noise:
         fit = np.arcsinh((y - eta) / sigma)
@@ -244,8 +259,9 @@ def _statistics(model, x, y, theta, v, logs):
     else:
         fit = np.arcsinh(y) - np.arcsinh(model.likelihood.mean(eta))
         size = np.arcsinh(model.likelihood.log_density(y, eta, sigma, shape))
-    local = np.log(v / tau**2)
+    local = np.log(v / tau[:, model.term_of_column] ** 2)
     pooled = [fit**2, fit * np.tanh(eta / sigma), size, u**2 / v, local, local**2, np.log(v)]
     pooled += [np.log(np.abs(u)), v * (x**2).sum(axis=0) > 3, np.log(shape), np.log(tau)]
     pooled += [np.log(tau) ** 2, np.log(slab), np.log(slab) ** 2]
-    return np.column_stack([*(part.mean(axis=1) for part in pooled), np.log(v[:, [0, -1]])])
+    ends = [np.log(v[:, [0, -1]]), np.log(tau[:, -1]), local[:, -LEVELS:].mean(axis=1)]
+    return np.column_stack([*(part.mean(axis=1) for part in pooled), *ends])

@@ -20,21 +20,29 @@ CASES = [
     *(Case(step, "learned", "tall", "logistic") for step in ("sweep", "rescale")),
     *(Case("jump", p, d, "logistic") for p in ("laplace", "learned") for d in ("tall", "wide")),
     Case("jump", "adaptive", "tall", "negative_binomial"),
+    *(Case(step, p, "levels") for step in ("sweep", "rescale") for p in ("elastic", "horseshoe")),
+    Case("batch", "laplace", "wide levels"),
+    Case("swap", "horseshoe", "wide levels"),
+    *(
+        Case(step, "learned", "sparse levels", "logistic")
+        for step in ("sweep", "hamiltonian", "rescale")
+    ),
+    Case("jump", "learned", "levels", "logistic"),
     Case("rescale", "learned_tau", "tall", "logistic"),
-    Case("sweep", "horseshoe", "faint"),
+    Case("sweep", "horseshoe", "negligible"),
     Case("rescale", "horseshoe", "sparse"),
     *(Case("batch", p, "wide") for p in ("laplace", "laplace_lam", "laplace_tau", "elastic_lam")),
-    *(Case("exchange", prior, "wide") for prior in ("horseshoe", "horseshoe_tau", "slab")),
+    *(Case("swap", prior, "wide") for prior in ("horseshoe", "horseshoe_tau", "slab")),
     *(
         Case(step, "slab", "tall", likelihood)
-        for step in ("sweep", "glide", "rescale")
+        for step in ("sweep", "hamiltonian", "rescale")
         for likelihood in ("logistic", "poisson", "negative_binomial", "student_t")
     ),
     Case("rescale", "laplace", "tall", "student_t"),
-    Case("glide", "laplace", "wide", "logistic"),
-    Case("borrow", "laplace", "wide", "student_t"),
-    Case("borrow", "slab", "wide", "student_t"),
-    Case("sweep", "slab", "faint", "poisson"),
+    Case("hamiltonian", "laplace", "wide", "logistic"),
+    Case("augment", "laplace", "wide", "student_t"),
+    Case("augment", "slab", "wide", "student_t"),
+    Case("sweep", "slab", "negligible", "poisson"),
     Case("sweep", "slab", "sparse", "logistic"),
     Case("plain", "slab", "sparse", "logistic"),
 ]
@@ -49,7 +57,7 @@ def test_step_keeps_the_joint_distribution(case):
 
 
 def drop_jacobian_of_tau(chain):
-    chain.priors = chain.priors._replace(tau=chain.priors.tau._replace(power=0.0))
+    chain.priors.taus["power"][-1] = 0.0
 
 
 def drop_jacobian_of_shape(chain):
@@ -74,11 +82,12 @@ def drop_slab(chain):
         (Case("rescale", "laplace"), drop_jacobian_of_tau),
         (Case("rescale", "laplace_lam"), drop_two_rows),
         (Case("batch", "laplace", "wide"), drop_jacobian_of_tau),
-        (Case("exchange", "horseshoe", "wide"), drop_two_rows),
+        (Case("swap", "horseshoe", "wide"), drop_two_rows),
         (Case("sweep", "slab"), drop_slab),
         (Case("sweep", "slab", "tall", "logistic"), drop_slab),
         (Case("rescale", "slab", "tall", "student_t"), drop_jacobian_of_shape),
         (Case("rescale", "learned", "tall", "logistic"), drop_jacobian_of_slab),
+        (Case("rescale", "laplace", "levels"), drop_jacobian_of_tau),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )

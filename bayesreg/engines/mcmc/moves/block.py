@@ -1,4 +1,7 @@
-"""A joint draw of all coefficients of a tall Gaussian model, for correlated columns."""
+"""A joint draw of all coefficients of a tall Gaussian model, for correlated columns.
+
+It is Rue's (2001) draw by Cholesky, with Adler's (1981) overrelaxation.
+"""
 
 import math
 
@@ -31,7 +34,7 @@ def draw_block(rng: Generator, chain: Address, lower: Floats, turn: int) -> None
     # Failure depends on v alone, so standing still keeps the posterior.
     if not factor_precision(data.columns.dense, state.v, lower):
         return
-    theta, old, sigma = state.theta, state.scratch[0], math.exp(state.logs[SIGMA])
+    theta, old, sigma = state.theta, state.trial_theta, math.exp(state.logs[SIGMA])
     assign(1.0, theta, old)
     assign(1.0 + OVERRELAXATION, data.zero_residual, theta)
     solve_lower(lower, theta)

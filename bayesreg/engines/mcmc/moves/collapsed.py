@@ -38,8 +38,8 @@ class Batch(NamedTuple):
         Three rows from `tridiagonalise`, then Qᵀy, and the pivots of I + cT.
     thetas, corrections : ndarray of shape (batch, p)
     duals : ndarray of shape (batch, n)
-    logs : ndarray of shape (batch, 2)
-        log σ and log τ of each draw.
+    log_sigmas, shifts : ndarray of shape (batch,)
+        Each draw's log σ, and its change in every log τ since K was formed.
     """
 
     covariance: Floats
@@ -48,13 +48,14 @@ class Batch(NamedTuple):
     thetas: Floats
     corrections: Floats
     duals: Floats
-    logs: Floats
+    log_sigmas: Floats
+    shifts: Floats
 
 
 def allocate_batch(n: int, p: int, size: int) -> Batch:
     """Make room for `size` draws."""
-    shapes = (n, n), (BUFFERED_COLUMNS, n), (5, n), (size, p), (size, p), (size, n), (size, 2)
-    return Batch(*map(np.zeros, shapes))
+    shapes = (n, n), (BUFFERED_COLUMNS, n), (5, n), (size, p), (size, p), (size, n)
+    return Batch(*map(np.zeros, shapes), *np.zeros((2, size)))
 
 
 def draw_collapsed(rng: Generator, chain: Address, batch: Batch, turn: int) -> None:
@@ -70,8 +71,11 @@ def draw_collapsed(rng: Generator, chain: Address, batch: Batch, turn: int) -> N
 def take_draw(data: Quadratic, state: State, batch: Batch, turn: int) -> None:
     """Make one of the batch's draws the chain's state."""
     lapack.assign(1.0, batch.thetas[turn], state.theta)
-    lapack.assign(math.exp(2.0 * (batch.logs[turn, TAU] - state.logs[TAU])), state.v, state.v)
-    lapack.assign(1.0, batch.logs[turn], state.logs)
+    shift = batch.shifts[turn] - (batch.shifts[turn - 1] if turn else 0.0)
+    lapack.assign(math.exp(2.0 * shift), state.v, state.v)
+    state.logs[SIGMA] = batch.log_sigmas[turn]
+    for k in range(TAU, len(state.logs)):
+        state.logs[k] += shift
     if turn == len(batch.thetas) - 1:
         restart_residual(data, state)
 
@@ -90,7 +94,7 @@ def log_evidence(
 @kernel
 def fill_batch(rng: Generator, data: Quadratic, priors: Priors, state: State, batch: Batch) -> None:
     """Draw a run of (τ, σ, θ) given v/τ², from the K in `batch.covariance`."""
-    x, bands, roots = data.columns.dense, batch.bands, state.scratch[0]
+    x, bands, roots = data.columns.dense, batch.bands, state.trial_theta
     lapack.tridiagonalise(batch.covariance, bands, batch.buffer)
     lapack.assign(1.0, data.zero_residual, bands[3])
     lapack.reflect(batch.covariance, bands, bands[3], True)
@@ -98,7 +102,7 @@ def fill_batch(rng: Generator, data: Quadratic, priors: Priors, state: State, ba
         # Rounding has made M indefinite. That depends on v alone, so standing still is valid.
         for k in range(len(batch.thetas)):
             lapack.assign(1.0, state.theta, batch.thetas[k])
-            lapack.assign(1.0, state.logs[:2], batch.logs[k])
+            batch.log_sigmas[k], batch.shifts[k] = state.logs[SIGMA], 0.0
         return
     for j in range(len(roots)):
         roots[j] = math.sqrt(state.v[j])
@@ -108,27 +112,22 @@ def fill_batch(rng: Generator, data: Quadratic, priors: Priors, state: State, ba
     lapack.product(batch.thetas, x, batch.duals)
     t = 0.0
     for k in range(len(batch.thetas)):
-        t = _next_scales(rng, data, priors, state, bands, t, batch.logs[k])
+        t, batch.log_sigmas[k] = _next_scales(rng, data, priors, state, bands, t)
+        batch.shifts[k] = t
         _solve_dual(rng, batch, k, math.exp(t))
     lapack.row_products(batch.duals, x, batch.corrections)
     for k in range(len(batch.thetas)):
         theta, correction = batch.thetas[k], batch.corrections[k]
-        spread = math.exp(batch.logs[k, SIGMA] + batch.logs[k, TAU] - state.logs[TAU])
+        spread = math.exp(batch.log_sigmas[k] + batch.shifts[k])
         for j in range(len(theta)):
             theta[j] = spread * theta[j] + state.v[j] * correction[j]
 
 
 @kernel
 def _next_scales(
-    rng: Generator,
-    data: Quadratic,
-    priors: Priors,
-    state: State,
-    bands: Floats,
-    t: float,
-    logs: Floats,
-) -> float:
-    """Move t, the change in log τ since K was formed, and write the new log σ and log τ."""
+    rng: Generator, data: Quadratic, priors: Priors, state: State, bands: Floats, t: float
+) -> tuple[float, float]:
+    """Move t, the change in log τ since K was formed, and return it with the new log σ."""
     tied = priors.learns_sigma and priors.tau_follows_sigma
     if priors.scales_with_tau and (priors.learns_tau or tied):
         # Steps cost so little here that several are taken.
@@ -138,11 +137,11 @@ def _next_scales(
                 height = _log_target(data, priors, state, bands, t + search.point)
                 search = proceed(rng, search, height)
             t += search.point
-    logs[TAU], logs[SIGMA] = state.logs[TAU] + t, state.logs[SIGMA] + t * tied
+    log_sigma = state.logs[SIGMA] + t * tied
     if priors.learns_sigma and not tied:
         misfit = _eliminate(bands, math.exp(2.0 * t))[1] + data.anchor_rss + priors.noise_floor
-        logs[SIGMA] = 0.5 * math.log(0.5 * misfit / rng.standard_gamma(0.5 * data.dof))
-    return t
+        log_sigma = 0.5 * math.log(0.5 * misfit / rng.standard_gamma(0.5 * data.dof))
+    return t, log_sigma
 
 
 @kernel
@@ -150,7 +149,9 @@ def _log_target(data: Quadratic, priors: Priors, state: State, bands: Floats, t:
     log_volume, misfit = _eliminate(bands, math.exp(2.0 * t))
     log_sigma = state.logs[SIGMA] + t * priors.tau_follows_sigma
     evidence = log_evidence(data, priors, log_sigma, log_volume, misfit)
-    return evidence + log_hyperprior(priors.tau, state.logs[TAU] + t)
+    for k in range(len(priors.taus)):
+        evidence += log_hyperprior(priors.taus[k], state.logs[TAU + k] + t)
+    return evidence
 
 
 @kernel
@@ -174,7 +175,7 @@ def _eliminate(bands: Floats, c: float) -> tuple[float, float]:
 @kernel
 def _solve_dual(rng: Generator, batch: Batch, k: int, stretch: float) -> None:
     """Turn Xξ, for a prior draw σ · stretch · ξ, into cM⁻¹(y − its simulated response)."""
-    dual, bands, sigma, c = batch.duals[k], batch.bands, math.exp(batch.logs[k, SIGMA]), stretch**2
+    dual, bands, sigma, c = batch.duals[k], batch.bands, math.exp(batch.log_sigmas[k]), stretch**2
     lapack.reflect(batch.covariance, bands, dual, True)
     _eliminate(bands, c)
     for i in range(len(dual)):

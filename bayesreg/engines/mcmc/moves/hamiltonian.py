@@ -1,74 +1,73 @@
 """A Hamiltonian move of all coefficients of a non-Gaussian model, given their variances.
 
-The mass matrix is (XᵀHX + diag(1/v)) / σ², where H is the likelihood's curvature averaged over
-warm-up. It follows v, so the funnels of a shrinkage prior do not trouble it. A step of angle ε
+The mass matrix follows v, so the funnels of a shrinkage prior do not trouble it. A step of angle ε
 drifts by sin ε and kicks by tan(ε/2), which is exact where the posterior is Gaussian with that
-precision. One step of a quarter turn is then an independent draw.
+precision, as in split Hamiltonian Monte Carlo (Shahbaba, Lan, Johnson & Neal 2014). One step of a
+quarter turn is then an independent draw.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
-from bayesreg.engines.mcmc.columns import add_column, column_dot, column_dots, row_covariance
-from bayesreg.engines.mcmc.moves.block import factor_precision
+from bayesreg.engines.mcmc.acceptance import HAMILTONIAN, tally
+from bayesreg.engines.mcmc.columns import add_column, column_dots
+from bayesreg.engines.mcmc.mass import Mass, draw_momentum, factor_mass, solve_mass
 from bayesreg.engines.mcmc.moves.line import DONE, begin_slice, proceed
 from bayesreg.engines.mcmc.moves.response import Point, Response, adopt_trial, evaluate, locate
 from bayesreg.engines.mcmc.state import SHAPE, SIGMA, State
 from bayesreg.numerics import lapack
 from bayesreg.numerics.jit import Address, behind, kernel
-from bayesreg.numerics.random import normal
 from bayesreg.support.arrays import Floats
 
 ACCEPTANCE = 0.75
 MAX_STEPS = 64
-FREE_VARIANCE = 1e4
-"""In a wide mass matrix, a free coefficient stands in with this multiple of 1/information."""
-STEP, TURN, GAIN = range(3)
 
 
-class Mass(NamedTuple):
-    """The mass matrix and the integrator's settings.
+class Trajectory(NamedTuple):
+    """The Hamiltonian step's mass, vectors and settings.
 
     Attributes
     ----------
-    gram : ndarray
-        XᵀHX. It is empty for a wide design, whose mass is inverted through H⁻¹ + X · diag(v) · Xᵀ.
-    lower : ndarray
-        Room for the Cholesky factor of whichever is used.
-    vectors : ndarray of shape (5, p)
-        The position, momentum, velocity and gradient, and the wide design's v.
-    tuning : ndarray
-        The angle of a step and of a whole trajectory, and the rate at which the step adapts.
-    spreads : ndarray
-        For a coefficient that is far freer than the mass allows, the size of a step of its own.
+    tuning : record array
+        The angle of a `step` and of a whole `turn`, and the `gain` at which the step adapts.
+    slice_widths : ndarray
+        For a coefficient that is far freer than the mass allows, the size of an update of its own.
     """
 
-    gram: Floats
-    curvature: Floats
-    lower: Floats
-    buffer: Floats
-    vectors: Floats
-    tuning: Floats
-    spreads: Floats
+    mass: Mass
+    position: Floats
+    momentum: Floats
+    velocity: Floats
+    gradient: Floats
+    tuning: Any
+    slice_widths: Floats
 
 
-def glide(rng: Generator, chain: Address, mass: Mass, turn: int) -> None:
+def allocate_trajectory(mass: Mass, slice_widths: Floats) -> Trajectory:
+    """Make room for as many coefficients as have a slice width."""
+    position, momentum, velocity, gradient = np.zeros((4, len(slice_widths)))
+    tuning = np.array([(0.8, np.pi / 2, 0.0)], [(name, float) for name in ("step", "turn", "gain")])
+    return Trajectory(mass, position, momentum, velocity, gradient, tuning, slice_widths)
+
+
+def hamiltonian_step(rng: Generator, chain: Address, work: Trajectory, turn: int) -> None:
     """Follow a trajectory, and accept its end on the change in energy."""
-    data, _, state = behind(chain)
+    (data, _, state), mass, tuning = behind(chain), work.mass, work.tuning[0]
     # Failure depends on v alone, so standing still keeps the posterior.
     if not factor_mass(data, state, mass):
         return
-    position, momentum, velocity = mass.vectors[0], mass.vectors[1], mass.vectors[2]
-    gradient, sigma = mass.vectors[3], math.exp(state.logs[SIGMA])
-    angle = mass.tuning[TURN] * (0.75 + 0.5 * rng.random())
-    steps = min(math.ceil(angle / mass.tuning[STEP]), MAX_STEPS)
-    step = min(angle / steps, mass.tuning[STEP])
+    position, momentum, velocity = work.position, work.momentum, work.velocity
+    gradient, sigma = work.gradient, math.exp(state.logs[SIGMA])
+    angle = tuning.turn * (0.75 + 0.5 * rng.random())
+    steps = min(math.ceil(angle / tuning.step), MAX_STEPS)
+    step = min(angle / steps, tuning.step)
     kick, drift = sigma * math.tan(0.5 * step), sigma * math.sin(step)
 
     lapack.assign(1.0, state.theta, position)
-    _draw_momentum(rng, data, mass)
+    draw_momentum(rng, data, mass, momentum)
     gain = solve_mass(data, mass, momentum, velocity)
     gain -= log_posterior(data, state, position, data.current, gradient)
     height = 0.0
@@ -81,19 +80,19 @@ def glide(rng: Generator, chain: Address, mass: Mass, turn: int) -> None:
         lapack.add_multiple(kick, gradient, momentum)
     gain += height - solve_mass(data, mass, momentum, velocity)
 
-    if gain + rng.standard_exponential() > 0.0:
+    if tally(state.tallies[HAMILTONIAN], gain + rng.standard_exponential() > 0.0):
         lapack.assign(1.0, position, state.theta)
         adopt_trial(data)
     chance = math.exp(min(gain, 0.0)) if gain > -math.inf else 0.0
-    adapted = mass.tuning[STEP] * math.exp(mass.tuning[GAIN] * (chance - ACCEPTANCE))
-    mass.tuning[STEP] = min(max(adapted, 1e-4), 2.5)
-    for j in range(len(mass.spreads)):
-        if mass.spreads[j]:
-            _slide(rng, data, state, j, mass.spreads[j])
+    adapted = tuning.step * math.exp(tuning.gain * (chance - ACCEPTANCE))
+    tuning.step = min(max(adapted, 1e-4), 2.5)
+    for j in range(len(work.slice_widths)):
+        if work.slice_widths[j]:
+            _slice_update(rng, data, state, j, work.slice_widths[j])
 
 
 @kernel
-def _slide(rng: Generator, data: Response, state: State, j: int, spread: float) -> None:
+def _slice_update(rng: Generator, data: Response, state: State, j: int, spread: float) -> None:
     """Move one coefficient alone.
 
     A column that nearly separates the classes has a wall on one side and a long slope on the
@@ -127,52 +126,3 @@ def log_posterior(
         gradient[j] -= restoring
         total -= 0.5 * restoring * theta[j]
     return total
-
-
-@kernel
-def factor_mass(data: Response, state: State, mass: Mass) -> bool:
-    """Factor the mass matrix for the current v, and return whether it worked."""
-    if len(mass.gram):
-        return factor_precision(mass.gram, state.v, mass.lower)
-    v = mass.vectors[4]
-    for j in range(len(v)):
-        v[j] = state.v[j] if j < len(state.v) else FREE_VARIANCE / state.information[j]
-    row_covariance(data.columns.dense, v, mass.buffer, mass.lower)
-    for i in range(len(mass.lower)):
-        mass.lower[i, i] += 1.0 / mass.curvature[i]
-    return lapack.cholesky(mass.lower)
-
-
-@kernel
-def solve_mass(data: Response, mass: Mass, momentum: Floats, velocity: Floats) -> float:
-    """Set velocity = (XᵀHX + diag(1/v))⁻¹ · momentum, and return the kinetic energy."""
-    if len(mass.gram):
-        lapack.assign(1.0, momentum, velocity)
-        lapack.solve_lower(mass.lower, velocity)
-        lapack.solve_upper(mass.lower, velocity)
-    else:
-        x, v, dual = data.columns.dense, mass.vectors[4], data.scratch[0]
-        dual[:] = 0.0
-        for j in range(len(v)):
-            lapack.add_multiple(v[j] * momentum[j], x[j], dual)
-        lapack.solve_lower(mass.lower, dual)
-        lapack.solve_upper(mass.lower, dual)
-        for j in range(len(v)):
-            velocity[j] = v[j] * (momentum[j] - lapack.dot(x[j], dual))
-    return 0.5 * lapack.dot(momentum, velocity)
-
-
-@kernel
-def _draw_momentum(rng: Generator, data: Response, mass: Mass) -> None:
-    momentum = mass.vectors[1]
-    if len(mass.gram):
-        noise = mass.vectors[2]
-        for j in range(len(momentum)):
-            noise[j] = normal(rng)
-            momentum[j] = lapack.dot(noise[: j + 1], mass.lower[j])
-        return
-    noise, v = data.scratch[0], mass.vectors[4]
-    for i in range(len(noise)):
-        noise[i] = math.sqrt(mass.curvature[i]) * normal(rng)
-    for j in range(len(momentum)):
-        momentum[j] = column_dot(data.columns, j, noise) + normal(rng) / math.sqrt(v[j])

@@ -18,7 +18,7 @@ from scipy import linalg
 
 from bayesreg.data.squares import FreeColumns, Squares, profile_free, reduce_squares, working_means
 from bayesreg.engines import surrogate
-from bayesreg.engines.mcmc.state import SCALES, SHAPE, SIGMA, SLAB, TAU, Position, Priors
+from bayesreg.engines.mcmc.state import SHAPE, SIGMA, SLAB, TAU, Position, Priors
 from bayesreg.model import Model
 from bayesreg.numerics.jit import call, kernel
 from bayesreg.priors.hyperpriors import log_hyperprior
@@ -105,12 +105,8 @@ class Jumps:
     def __init__(self, model: Model, priors: Priors) -> None:
         self.model, self.priors = model, priors
         self.column_scales = model.prior.column_scales(model.context)
-        self.learned: Mask = np.zeros(len(SCALES), dtype=bool)
-        self.learned[[SIGMA, TAU, SLAB]] = (
-            priors.learns_sigma,
-            priors.learns_tau,
-            priors.learns_slab,
-        )
+        self.learned: Mask = np.full(TAU + len(priors.taus), priors.learns_tau)
+        self.learned[[SIGMA, SLAB]] = priors.learns_sigma, priors.learns_slab
         self.learned[SHAPE] = model.likelihood.fixed_shape is None
         if not model.likelihood.quadratic:
             self.values, position = np.unique(model.problem.rows.y, return_inverse=True)
@@ -122,7 +118,7 @@ class Jumps:
         squares, free = profile_free(reduce_squares(problem), problem.penalised)
         squares = Squares(squares.root * self.column_scales, squares.target, squares.rest)
         scales = np.array([self.scales_of(draw) for draw in draws])
-        variances = np.mean([draw.v * math.exp(-2 * draw.logs[TAU]) for draw in draws], axis=0)
+        variances = np.mean([draw.v / self._tau_squares(draw.logs) for draw in draws], axis=0)
         return Basin(
             scales.mean(axis=0),
             scales.std(axis=0) + 1e-6,
@@ -158,24 +154,27 @@ class Jumps:
         learned = position.logs[self.learned]
         if not self.priors.heavy_tailed:
             return learned
-        precision = np.maximum(1 / position.v - self._slab(position.logs), 1e-300)
-        return np.append(learned, -np.log(precision) - 2 * position.logs[TAU])
+        precision = np.maximum(1 / position.v - self._slab(position.logs), 1e-150)
+        return np.append(learned, -np.log(precision * self._tau_squares(position.logs)))
 
     def _with_scales(self, position: Position, scales: Floats) -> Position:
         logs, v, count = position.logs.copy(), position.v, self.learned.sum()
         logs[self.learned] = scales[:count]
         logs[TAU] += (logs[SIGMA] - position.logs[SIGMA]) * self.priors.tau_follows_sigma
         if self.priors.heavy_tailed:
-            v = 1 / (self._slab(logs) + np.exp(-scales[count:] - 2 * logs[TAU]))
+            v = 1 / (self._slab(logs) + np.exp(-scales[count:]) / self._tau_squares(logs))
         return position._replace(v=v, logs=logs)
+
+    def _tau_squares(self, logs: Floats) -> Floats:
+        return self.priors.by_column(np.exp(2 * logs[TAU:]))
 
     def _slab(self, logs: Floats) -> float:
         return math.exp(-2 * logs[SLAB]) if self.priors.learns_slab else self.priors.slab[0]
 
     def _conditional(self, basin: Basin, position: Position) -> Conditional:
-        sigma, tau = np.exp(position.logs[[SIGMA, TAU]])
-        v = position.v if self.priors.heavy_tailed else basin.variances * tau**2
-        return Conditional.of(basin, sigma, v)
+        v, logs = position.v, position.logs
+        v = v if self.priors.heavy_tailed else basin.variances * self._tau_squares(logs)
+        return Conditional.of(basin, math.exp(logs[SIGMA]), v)
 
     def _with_coefficients(self, rng: Generator, position: Position, by: Conditional) -> Position:
         basin = by.basin
@@ -209,22 +208,28 @@ class Jumps:
     def _log_prior(self, position: Position, theta: Floats) -> float:
         """Return the log prior of θ and of `scales_of`."""
         priors, (_, _, v, logs) = self.priors, position
-        sigma, tau, shape = np.exp(logs[[SIGMA, TAU, SHAPE]])
+        sigma, shape = np.exp(logs[[SIGMA, SHAPE]])
         if self.learned[SHAPE] and shape < priors.shape.lower:
             return -math.inf
         total = -0.5 * priors.noise_floor / sigma**2 - len(theta) * logs[SIGMA]
-        for k, density in ((TAU, priors.tau), (SHAPE, priors.shape), (SLAB, priors.slab_width)):
+        for k, density in ((SHAPE, priors.shape), (SLAB, priors.slab_width)):
             total += log_hyperprior(density, logs[k]) if self.learned[k] else 0.0
         u, parameters, slab = theta / sigma, priors.parameters.copy(), self._slab(logs)
         if not priors.heavy_tailed:
-            return total + call(_log_density, priors, u, tau, parameters)
+            return total + call(_log_density, priors, u, logs, parameters)
         if priors.learns_slab:
-            parameters[0] = slab
+            parameters[:, 0] = slab
         jacobian = np.log(v) + np.log1p(-slab * v)
         total += np.sum(jacobian - 0.5 * (np.log(v) + u**2 / v))
-        return total + call(_log_density, priors, v, tau, parameters)
+        return total + call(_log_density, priors, v, logs, parameters)
 
 
 @kernel
-def _log_density(priors: Priors, values: Floats, tau: float, parameters: Floats) -> float:
-    return priors.log_density(values, tau, parameters)
+def _log_density(priors: Priors, values: Floats, logs: Floats, parameters: Floats) -> float:
+    """Sum each term's log density, and that of its τ."""
+    total = 0.0
+    for k in range(len(priors.taus)):
+        own, log_tau = values[priors.starts[k] : priors.starts[k + 1]], logs[TAU + k]
+        total += priors.log_density(own, math.exp(log_tau), parameters[k])
+        total += log_hyperprior(priors.taus[k], log_tau)
+    return total

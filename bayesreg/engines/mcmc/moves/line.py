@@ -44,7 +44,7 @@ class Search(NamedTuple):
     below, above : float
         The log density on either side of a parabola's middle, or the ends of a slice's interval.
     spread : float
-        The typical standard deviation of t. A finished step offers a better estimate of it.
+        The typical standard deviation of t. A finished step proposals a better estimate of it.
     """
 
     stage: int

@@ -1,7 +1,8 @@
 """Pairs of strongly correlated columns, between which a heavy-tailed prior must pass a signal.
 
 Either column of such a pair can explain it, and a path of single updates from one to the other
-crosses a valley. A sweep therefore also offers to swap their variances.
+crosses a valley. A sweep therefore also proposes to swap their variances. Both must belong to the
+first term, whose variances are exchangeable.
 """
 
 from typing import NamedTuple

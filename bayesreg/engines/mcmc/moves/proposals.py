@@ -1,8 +1,8 @@
-"""The variances that a sweep offers to each coefficient.
+"""The variances that a sweep proposes for each coefficient.
 
 They are draws from the prior, which gives null coefficients almost independent variances. But a
-sparse prior seldom offers a large one. So a column that looked promising during warm-up is offered
-an even mixture of the prior and a wider one, and its Metropolis–Hastings ratio is tilted to match.
+sparse prior seldom proposes a large one. So the proposal adapts during warm-up: a column with a
+large z-score gets an even mixture of the prior and a wider one, with a Hastings correction.
 """
 
 import math
@@ -13,78 +13,90 @@ from numpy.random import Generator
 from bayesreg.engines.mcmc.state import TAU, Priors, State
 from bayesreg.numerics.jit import inlined
 
-PROMISING = 2.5
-"""The squared z-score above which a column gets the wider offers."""
-MOST_FAVOURED = 100
+LEAST_Z_SQUARED = 2.5
+"""The squared z-score above which a column gets the wider proposals."""
+MOST_WIDENED = 100
 WIDENED_SHARE = 0.4
 """The share of Gaussian sweeps that make them. Elsewhere the likelihood costs far more."""
-FAINT = 0.05
+NEGLIGIBLE = 0.05
 """Below this information · v, a coefficient barely touches the likelihood."""
-RESTING_SHARE = 0.75
-"""The share of sweeps that pass over the faint coefficients of a heavy-tailed prior."""
+SKIPPING_SHARE = 0.75
+"""The share of sweeps that skip the negligible coefficients of a heavy-tailed prior."""
 
 
-def choose_favourites(priors: Priors, state: State) -> None:
-    """Give each promising column the τ at which its variance matters to the likelihood."""
-    best = np.argsort(-state.promise)[:MOST_FAVOURED]
-    best = best[(state.promise[best] > PROMISING) & priors.heavy_tailed]
-    wide = 2 / np.sqrt(state.information[best])
+def adapt_proposals(priors: Priors, state: State) -> None:
+    """Give each column of large z-score the τ at which its variance matters to the likelihood."""
+    best = np.argsort(-state.z_squares)[:MOST_WIDENED]
+    best = best[(state.z_squares[best] > LEAST_Z_SQUARED) & priors.heavy_tailed]
+    wide, taus = 2 / np.sqrt(state.information[best]), priors.by_column(np.exp(state.logs[TAU:]))
     state.wide_tau[:] = 0.0
-    state.wide_tau[best] = wide * (wide > 4 * math.exp(state.logs[TAU]))
+    state.wide_tau[best] = wide * (wide > 4 * taus[best])
 
 
 @inlined
-def faint_ones_rest(rng: Generator, priors: Priors) -> bool:
-    """Decide whether this sweep passes over faint coefficients, which mix fastest of all."""
-    return priors.heavy_tailed and rng.random() < RESTING_SHARE
+def propose_variances(rng: Generator, priors: Priors, state: State) -> None:
+    """Fill the proposals with draws from each term's prior."""
+    for k in range(len(priors.taus)):
+        own = state.proposals[priors.starts[k] : priors.starts[k + 1]]
+        priors.draw(rng, math.exp(state.logs[TAU + k]), priors.parameters[k], own)
+
+
+@inlined
+def skips_negligible(rng: Generator, priors: Priors) -> bool:
+    """Decide whether this sweep skips the negligible coefficients, which mix fastest of all."""
+    return priors.heavy_tailed and rng.random() < SKIPPING_SHARE
 
 
 @inlined
 def reach(state: State, j: int) -> float:
-    """Return information · v for the larger of a column's variance and the one on offer.
+    """Return information · v for the larger of a column's variance and the one proposed.
 
     Exchanging the two leaves this unchanged, so it may decide which move to make.
     """
-    return state.information[j] * max(state.v[j], state.scratch[0, j])
+    return state.information[j] * max(state.v[j], state.proposals[j])
 
 
 @inlined
-def is_faint(state: State, j: int) -> bool:
-    """Say whether a column barely touches the likelihood, whether or not it takes its offer."""
-    return reach(state, j) < FAINT and not state.wide_tau[j]
+def is_negligible(state: State, j: int) -> bool:
+    """Say whether a column barely touches the likelihood, whether or not it takes its proposal."""
+    return reach(state, j) < NEGLIGIBLE and not state.wide_tau[j]
 
 
 @inlined
-def note_promise(state: State, j: int, pull: float) -> None:
-    """Keep a running mean of a column's squared z-score. The pull is in units of σ."""
-    state.promise[j] += 0.15 * (pull * pull / state.information[j] - state.promise[j])
+def track_z_score(state: State, j: int, score: float) -> None:
+    """Keep a running mean of a column's squared z-score. The score is in units of σ."""
+    state.z_squares[j] += 0.15 * (score * score / state.information[j] - state.z_squares[j])
 
 
 @inlined
-def widen_offer(rng: Generator, priors: Priors, state: State, j: int) -> float:
-    """Turn the offer in the first scratch row into the mixture's, and return the log tilt."""
-    offer = state.scratch[0, j : j + 1]
+def widen_proposal(rng: Generator, priors: Priors, state: State, j: int) -> float:
+    """Turn a column's proposal into the mixture's, and return the log Hastings correction."""
+    k = 0
+    while j >= priors.starts[k + 1]:
+        k += 1
+    proposal, parameters = state.proposals[j : j + 1], priors.parameters[k]
     if rng.random() < 0.5:
-        priors.draw(rng, state.wide_tau[j], priors.parameters, offer)
-    tau, tilt = math.exp(state.logs[TAU]), 1.0
-    for v in (offer, state.v[j : j + 1]):
-        wide = priors.log_density(v, state.wide_tau[j], priors.parameters)
-        tilt = (1.0 + math.exp(wide - priors.log_density(v, tau, priors.parameters))) / tilt
-    return math.log(tilt)
+        priors.draw(rng, state.wide_tau[j], parameters, proposal)
+    tau, hastings = math.exp(state.logs[TAU + k]), 1.0
+    for v in (proposal, state.v[j : j + 1]):
+        wide = priors.log_density(v, state.wide_tau[j], parameters)
+        hastings = (1.0 + math.exp(wide - priors.log_density(v, tau, parameters))) / hastings
+    return math.log(hastings)
 
 
 @inlined
 def accepts_variance(
-    rng: Generator, information: float, pull: float, old: float, new: float, tilt: float
+    rng: Generator, information: float, score: float, old: float, new: float, hastings: float
 ) -> bool:
-    """Decide on an offer, with the coefficient integrated out.
+    """Decide on a proposal, with the coefficient integrated out.
 
-    `pull` is xᵀ(residual + xθ) / σ. The likelihood of v is ∝ exp(pull² · v / 2s) / √s, where
-    s = 1 + information · v.
+    The partial-residual `score` is xᵀ(residual + xθ) / σ. The likelihood of v is
+    ∝ exp(score² · v / 2s) / √s, where s = 1 + information · v.
     """
     before, after = 1.0 + information * old, 1.0 + information * new
     # Twice the log ratio is this, less log(after / before), which the bounds usually settle.
-    gain = pull * pull * (new - old) / (before * after) + 2.0 * (tilt + rng.standard_exponential())
+    gain = 2.0 * (hastings + rng.standard_exponential())
+    gain += score * score * (new - old) / (before * after)
     if gain * before > after - before:
         return True
     return gain * after > after - before and gain > math.log(after / before)

@@ -5,17 +5,20 @@ from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
+from bayesreg.engines.mcmc.acceptance import tally
 from bayesreg.engines.mcmc.columns import Columns, add_column, add_columns
 from bayesreg.engines.mcmc.moves.line import DONE, begin, proceed
 from bayesreg.engines.mcmc.moves.pairs import Pairs
 from bayesreg.engines.mcmc.moves.scales import (
+    Move,
     apply_move,
+    choose_non_centred,
     log_scale_prior,
-    mark_followers,
-    most_follow,
+    most_are_non_centred,
     refresh_variances,
+    shift_levels,
 )
-from bayesreg.engines.mcmc.state import SHAPE, SIGMA, THETA, Priors, State
+from bayesreg.engines.mcmc.state import SHAPE, SIGMA, Priors, State
 from bayesreg.numerics.jit import Address, behind, inlined, kernel
 from bayesreg.numerics.lapack import add_multiple, assign
 from bayesreg.support.arrays import Floats
@@ -43,8 +46,10 @@ class Response(NamedTuple):
         Every step leaves `current` up to date.
     curvature_sum : ndarray
         σ² times the curvature, summed over warm-up. The last entry counts the terms.
-    scratch : ndarray
-        Two rows as long as y.
+    direction : ndarray
+        The part of η that a scale move rescales.
+    gathered_y, gathered_weights : ndarray
+        Room for the rows of one sparse column.
     """
 
     columns: Columns
@@ -59,7 +64,9 @@ class Response(NamedTuple):
     current: Point
     trial: Point
     curvature_sum: Floats
-    scratch: Floats
+    direction: Floats
+    gathered_y: Floats
+    gathered_weights: Floats
 
 
 @inlined
@@ -91,21 +98,23 @@ def rescale(rng: Generator, chain: Address, adapting: bool) -> None:
     """Make each scale move, and then refresh the variances."""
     data, priors, state = behind(chain)
     for k in range(len(state.moves)):
-        if rng.random() > state.chances[k]:
-            continue
         move = state.moves[k]
-        mark_followers(rng, priors, state, move)
-        if move[THETA] != 0.0:
+        if rng.random() > move.chance:
+            continue
+        if move.theta != 0.0:
+            choose_non_centred(rng, priors, state, move)
             _aim(data, state)
-        search = begin(rng, state.spreads[k], adapting)
+        search = begin(rng, move.spread, adapting)
         while search.stage != DONE:
             search = proceed(rng, search, _log_target(data, priors, state, move, search.point))
         if search.point != 0.0 and _changes_likelihood(move):
             adopt_trial(data)
+        tally(move, search.point != 0.0)
         apply_move(priors, state, move, search.point)
         if adapting:
-            state.spreads[k] = search.spread
+            move.spread = search.spread
     refresh_variances(rng, priors, state)
+    shift_levels(rng, priors, state)
     if adapting:
         add_multiple(math.exp(2.0 * state.logs[SIGMA]), data.current.curvature, data.curvature_sum)
         data.curvature_sum[-1] += 1.0
@@ -113,32 +122,32 @@ def rescale(rng: Generator, chain: Address, adapting: bool) -> None:
 
 @inlined
 def _aim(data: Response, state: State) -> None:
-    """Put the part of η that follows the move in the first scratch row."""
-    direction, from_whole = data.scratch[0], most_follow(state)
+    """Find the part of η that the move rescales."""
+    direction, from_whole = data.direction, most_are_non_centred(state)
     for i in range(len(direction)):
         direction[i] = data.current.eta[i] - data.offset[i] if from_whole else 0.0
     for j in range(len(state.theta)):
-        if (j < len(state.v) and state.follows[j]) != from_whole:
+        if (j < len(state.v) and state.non_centred[j]) != from_whole:
             part = -state.theta[j] if from_whole else state.theta[j]
             add_column(data.columns, j, part, direction)
 
 
 @inlined
-def _changes_likelihood(move: Floats) -> bool:
-    return move[THETA] != 0.0 or move[SIGMA] != 0.0 or move[SHAPE] != 0.0
+def _changes_likelihood(move: Move) -> bool:
+    return move.theta != 0.0 or move.sigma != 0.0 or move.shape != 0.0
 
 
 @inlined
-def _log_target(data: Response, priors: Priors, state: State, move: Floats, t: float) -> float:
+def _log_target(data: Response, priors: Priors, state: State, move: Move, t: float) -> float:
     total = log_scale_prior(priors, state, move, t)
-    log_sigma, log_shape = state.logs[SIGMA] + move[SIGMA] * t, state.logs[SHAPE] + move[SHAPE] * t
-    if move[SIGMA] != 0.0 or move[SHAPE] != 0.0:
+    log_sigma, log_shape = state.logs[SIGMA] + move.sigma * t, state.logs[SHAPE] + move.shape * t
+    if move.sigma != 0.0 or move.shape != 0.0:
         sigma = math.exp(log_sigma)
         total += data.normaliser(data.values, data.counts, sigma, math.exp(log_shape))
         total -= 0.5 * priors.noise_floor / sigma**2
     if t == 0.0 or not _changes_likelihood(move):
         return total + data.current.value[0]
     assign(1.0, data.current.eta, data.trial.eta)
-    if move[THETA] != 0.0:
-        add_multiple(math.expm1(move[THETA] * t), data.scratch[0], data.trial.eta)
+    if move.theta != 0.0:
+        add_multiple(math.expm1(move.theta * t), data.direction, data.trial.eta)
     return total + evaluate(data, data.trial, log_sigma, log_shape)

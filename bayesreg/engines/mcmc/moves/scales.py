@@ -1,160 +1,207 @@
 """Moves that rescale σ, τ, the shape, the slab and the coefficients together: the prior's side.
 
-A move multiplies each quantity by exp(power · t), and t is slice-sampled. Holding θ while τ moves
-is the centred update, and letting θ follow τ is the non-centred one. Each is fast where the other
-is slow, so they are interwoven.
+A move multiplies each quantity by exp(power · t), and samples t, as in Liu & Sabatti's (2000)
+generalised Gibbs sampler. Holding θ while τ moves is the centred update, and letting θ follow τ is
+the non-centred one. Each is fast where the other is slow, so they are interwoven (Yu & Meng 2011).
 
-Under a heavy-tailed prior only the null coefficients follow. Each is marked as a signal with
-probability x / (1 + x), where x = information · v / 2, and the marks join the target.
+Under a heavy-tailed prior the move is partially non-centred: only null coefficients follow. Each
+stays centred with probability x / (1 + x), where x = information · v / 2, and these choices join
+the target.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.engines.mcmc.state import KEEPS_LOCAL, SHAPE, SIGMA, SLAB, TAU, THETA, Priors, State
+from bayesreg.engines.mcmc.acceptance import COUNTS
+from bayesreg.engines.mcmc.state import SHAPE, SIGMA, SLAB, TAU, Priors, State
 from bayesreg.model import Model
 from bayesreg.numerics.jit import inlined
+from bayesreg.numerics.random import normal
 from bayesreg.numerics.special import log, sum_log1p
 from bayesreg.priors.hyperpriors import log_hyperprior
-from bayesreg.support.arrays import Floats
 
 SIGNAL = 2.0
+SCALES = "sigma", "tau", "slab", "shape"
+
+type Move = Any
+"""A record with the fields of `_MOVE`."""
+
+_MOVE = np.dtype(
+    [
+        *((power, float) for power in (*SCALES, "theta")),
+        ("keeps_local", bool),  # v changes only as τ and the slab make it, and not with (θ/σ)².
+        ("first", np.intp),  # The range of terms that it acts on.
+        ("last", np.intp),
+        ("spread", float),  # The typical size of t.
+        ("chance", float),  # How often it is made.
+        *COUNTS,
+    ],
+    align=True,
+)
 
 
-def scale_move(
-    sigma: int = 0,
-    tau: int = 0,
-    shape: int = 0,
-    slab: int = 0,
-    theta: int = 0,
-    keeps_local: bool = False,
-) -> Floats:
-    """Return a move's row of powers.
-
-    v goes with (θ/σ)², unless the move `keeps_local`: then only τ and the slab change it.
-    """
-    return np.array([sigma, tau, shape, slab, theta, keeps_local], dtype=float)
+def scale_move(terms: range, **powers: int) -> Any:
+    """Return an array of one move."""
+    move = np.zeros(1, _MOVE)
+    fields = {"first": terms.start, "last": terms.stop, "spread": 0.2, "chance": 1.0} | powers
+    for name, value in fields.items():
+        move[name] = value
+    return move
 
 
-def scale_moves(model: Model, priors: Priors) -> Floats:
-    """Return the moves that respect what the model fixes, as rows."""
-    moves = []
-    if priors.learns_tau:
-        moves += [scale_move(tau=1, theta=1), scale_move(tau=1)]
+def scale_moves(model: Model, priors: Priors) -> Any:
+    """Return the moves that respect what the model fixes."""
+    moves, every = [np.zeros(0, _MOVE)], range(len(model.terms))
+    for k in every if priors.learns_tau else ():
+        own = range(k, k + 1)
+        moves += [scale_move(own, tau=1, theta=1), scale_move(own, tau=1)]
         if priors.slab[0]:
-            moves += [scale_move(tau=1, theta=power, keeps_local=True) for power in (0, 1)]
+            moves += [scale_move(own, tau=1, theta=power, keeps_local=True) for power in (0, 1)]
     if priors.learns_slab:
-        moves.append(scale_move(slab=1, keeps_local=True))
-        moves.append(scale_move(tau=priors.learns_tau, slab=1, theta=1, keeps_local=True))
+        moves.append(scale_move(every, slab=1, keeps_local=True))
+        moves.append(scale_move(every, tau=priors.learns_tau, slab=1, theta=1, keeps_local=True))
     if priors.learns_sigma and priors.tau_follows_sigma:
         powers = (0, 2) if priors.scales_with_tau else (0, 1, 2)
-        moves += [scale_move(sigma=1, tau=1, theta=power) for power in powers]
+        moves += [scale_move(every, sigma=1, tau=1, theta=power) for power in powers]
     elif priors.learns_sigma:
         if priors.learns_tau and priors.scales_with_tau:
-            moves.append(scale_move(sigma=1, tau=-1))
+            moves.append(scale_move(every, sigma=1, tau=-1))
         else:
-            moves.append(scale_move(sigma=1, keeps_local=priors.heavy_tailed))
+            moves.append(scale_move(every, sigma=1, keeps_local=priors.heavy_tailed))
             if model.is_penalised:
-                moves.append(scale_move(sigma=1, theta=1))
+                moves.append(scale_move(every, sigma=1, theta=1))
     if model.likelihood.fixed_shape is None:
-        moves.append(scale_move(shape=1))
-    return np.reshape(moves, (-1, len(scale_move())))
+        moves.append(scale_move(range(0), shape=1))
+    return np.concatenate(moves, dtype=_MOVE)
+
+
+def move_name(move: Move) -> str:
+    """Say what a move rescales."""
+    scales = " and ".join(name for name in SCALES if move[name])
+    return f"{scales}, non-centred" if move["theta"] else scales
 
 
 def ration_moves(state: State, noise_can_wait: bool) -> None:
-    """Make a move of τ less often if another takes much longer steps, and likewise for σ."""
-    of_tau = (state.moves[:, TAU] != 0) & ~state.moves[:, [SIGMA, SLAB]].any(axis=1)
+    """Make a move of a τ less often if another takes much longer steps, and likewise for σ."""
+    moves = state.moves
+    of_tau = (moves["tau"] != 0) & (moves["sigma"] == 0) & (moves["slab"] == 0)
     # A move that takes θ along costs about twice as much.
-    progress = state.spreads[of_tau] ** 2 / (1 + state.moves[of_tau, THETA])
-    # With many columns the moves cost less next to a sweep, and fewer are worth skipping.
-    worth = min(1 + len(state.v) / 32, 3) * progress / progress.max(initial=0.0)
-    state.chances[of_tau] = np.clip(worth, 0.1, 1.0)
-    alone = np.count_nonzero(state.moves[:, SIGMA]) <= 1
-    state.chances[~of_tau] = 0.5 if noise_can_wait and alone else 1.0
+    progress = moves["spread"] ** 2 / (1 + moves["theta"])
+    for term in np.unique(moves["first"][of_tau]):
+        own = of_tau & (moves["first"] == term)
+        # With many columns the moves cost less next to a sweep, and fewer are worth skipping.
+        worth = min(1 + len(state.v) / 32, 3) * progress[own] / progress[own].max()
+        moves["chance"][own] = np.clip(worth, 0.1, 1.0)
+    alone = np.count_nonzero(moves["sigma"]) <= 1
+    moves["chance"][~of_tau] = 0.5 if noise_can_wait and alone else 1.0
 
 
 @inlined
-def mark_followers(rng: Generator, priors: Priors, state: State, move: Floats) -> None:
-    """Choose the coefficients that the move will rescale."""
-    if not priors.heavy_tailed or move[THETA] == 0.0 or move[KEEPS_LOCAL]:
-        state.follows[:] = True
-        return
+def choose_non_centred(rng: Generator, priors: Priors, state: State, move: Move) -> None:
+    """Choose the coefficients that a move which has a power of θ will rescale."""
+    start, stop, chosen = priors.starts[move.first], priors.starts[move.last], state.non_centred
+    for j in range(len(chosen)):
+        chosen[j] = start <= j < stop
+    if priors.heavy_tailed and not move.keeps_local:
+        chosen, information, v = chosen[start:stop], state.information[start:], state.v[start:]
+        for j in range(len(chosen)):
+            chosen[j] = rng.random() * (1.0 + information[j] * v[j] / SIGNAL) < 1.0
+
+
+@inlined
+def most_are_non_centred(state: State) -> bool:
+    """Say whether their fit is found quicker by taking the others' from the whole."""
+    count = 0
     for j in range(len(state.v)):
-        odds = state.information[j] * state.v[j] / SIGNAL
-        state.follows[j] = rng.random() * (1.0 + odds) < 1.0
+        count += state.non_centred[j]
+    return 2 * count > len(state.theta)
 
 
 @inlined
-def most_follow(state: State) -> bool:
-    """Say whether it is quicker to find the followers' fit by taking the others from the whole."""
-    followers = 0
-    for j in range(len(state.v)):
-        followers += state.follows[j]
-    return 2 * followers > len(state.theta)
-
-
-@inlined
-def log_scale_prior(priors: Priors, state: State, move: Floats, t: float) -> float:
-    """Return the log prior of the moved state, with the move's Jacobian and the marks."""
+def log_scale_prior(priors: Priors, state: State, move: Move, t: float) -> float:
+    """Return the log prior of the moved state, with the move's Jacobian and its choices."""
     total = 0.0
-    log_tau = state.logs[TAU] + move[TAU] * t
-    if priors.learns_tau and move[TAU] != 0.0:
-        total += log_hyperprior(priors.tau, log_tau)
-    if move[SHAPE] != 0.0:
-        log_shape = state.logs[SHAPE] + move[SHAPE] * t
+    if move.shape != 0.0:
+        log_shape = state.logs[SHAPE] + move.shape * t
         if math.exp(log_shape) < priors.shape.lower:
             return -math.inf
         total += log_hyperprior(priors.shape, log_shape)
-    if move[SLAB] != 0.0:
-        total += log_hyperprior(priors.slab_width, state.logs[SLAB] + move[SLAB] * t)
-    if priors.heavy_tailed:
-        return total + _log_variance_prior(priors, state, move, t, log_tau)
-    growth = move[THETA] - move[SIGMA]
-    if growth == move[TAU] and (priors.scales_with_tau or growth == 0.0):
-        return total
-    u, factor = state.scratch[0], math.exp(growth * t - state.logs[SIGMA])
-    for j in range(len(u)):
-        u[j] = factor * state.theta[j]
-    return total + priors.log_density(u, math.exp(log_tau), priors.parameters) + len(u) * growth * t
-
-
-@inlined
-def _log_variance_prior(
-    priors: Priors, state: State, move: Floats, t: float, log_tau: float
-) -> float:
-    v, odds, p = state.scratch[0], state.scratch[1], len(state.v)
-    if move[KEEPS_LOCAL]:
-        (narrowing, slab), total = _moved_precisions(priors, move, t), 0.0
-        noise_precision = math.exp(2.0 * ((move[THETA] - move[SIGMA]) * t - state.logs[SIGMA]))
-        for j in range(p):
-            precision = noise_precision * _precision(priors, state.v[j], narrowing, slab)
-            total += log(precision) - precision * state.theta[j] ** 2
-        return 0.5 * total
-    if (
-        move[THETA] == 0.0
-        and (priors.scales_with_tau or move[TAU] == 0.0)
-        and move[TAU] == -move[SIGMA]
-    ):
-        return 0.0
-    held, followed = _variance_factors(move, t)
-    followers = 0
-    for j in range(p):
-        v[j] = state.v[j] * (followed if state.follows[j] else held)
-        odds[j] = state.information[j] * v[j]
-        followers += state.follows[j]
-    jacobian = 2.0 * t * (followers * move[THETA] - p * move[SIGMA])
-    total = priors.log_density(v, math.exp(log_tau), priors.parameters) + jacobian
-    if move[THETA] != 0.0:
-        total -= sum_log1p(odds, 1.0 / SIGNAL) + 2.0 * t * move[SIGMA] * (p - followers)
+    if move.slab != 0.0:
+        total += log_hyperprior(priors.slab_width, state.logs[SLAB] + move.slab * t)
+    for k in range(move.first, move.last):
+        log_tau = state.logs[TAU + k] + move.tau * t
+        if priors.learns_tau and move.tau != 0.0:
+            total += log_hyperprior(priors.taus[k], log_tau)
+        if not priors.heavy_tailed:
+            total += _log_marginal_prior(priors, state, move, t, k, log_tau)
+        elif move.keeps_local:
+            total += _log_conditional_prior(priors, state, move, t, k)
+        else:
+            total += _log_variance_prior(priors, state, move, t, k, log_tau)
     return total
 
 
 @inlined
-def _moved_precisions(priors: Priors, move: Floats, t: float) -> tuple[float, float]:
+def _log_marginal_prior(
+    priors: Priors, state: State, move: Move, t: float, k: int, log_tau: float
+) -> float:
+    """Return term k's log p(θ | τ, σ), with v integrated out."""
+    growth = move.theta - move.sigma
+    if growth == move.tau and (priors.scales_with_tau or growth == 0.0):
+        return 0.0
+    theta = state.theta[priors.starts[k] : priors.starts[k + 1]]
+    u, factor = state.trial_theta[: len(theta)], math.exp(growth * t - state.logs[SIGMA])
+    for j in range(len(u)):
+        u[j] = factor * theta[j]
+    return priors.log_density(u, math.exp(log_tau), priors.parameters[k]) + len(u) * growth * t
+
+
+@inlined
+def _log_conditional_prior(priors: Priors, state: State, move: Move, t: float, k: int) -> float:
+    """Return term k's log p(θ | v, σ), when the local scales are held."""
+    own = slice(priors.starts[k], priors.starts[k + 1])
+    theta, v, total = state.theta[own], state.v[own], 0.0
+    narrowing, slab = _moved_precisions(priors, move, t)
+    noise_precision = math.exp(2.0 * ((move.theta - move.sigma) * t - state.logs[SIGMA]))
+    for j in range(len(v)):
+        precision = noise_precision * _precision(priors, v[j], narrowing, slab)
+        total += log(precision) - precision * theta[j] ** 2
+    return 0.5 * total
+
+
+@inlined
+def _log_variance_prior(
+    priors: Priors, state: State, move: Move, t: float, k: int, log_tau: float
+) -> float:
+    """Return term k's log p(v | τ), when θ / σ√v is held."""
+    if (
+        move.theta == 0.0
+        and (priors.scales_with_tau or move.tau == 0.0)
+        and move.tau == -move.sigma
+    ):
+        return 0.0
+    own = slice(priors.starts[k], priors.starts[k + 1])
+    old, information, non_centred = state.v[own], state.information[own], state.non_centred[own]
+    v, odds, p = state.trial_v[own], state.odds[own], len(old)
+    (held, followed), count = _variance_factors(move, t), 0
+    for j in range(p):
+        v[j] = old[j] * (followed if non_centred[j] else held)
+        odds[j] = information[j] * v[j]
+        count += non_centred[j]
+    jacobian = 2.0 * t * (count * move.theta - p * move.sigma)
+    total = priors.log_density(v, math.exp(log_tau), priors.parameters[k]) + jacobian
+    if move.theta != 0.0:
+        total -= sum_log1p(odds, 1.0 / SIGNAL) + 2.0 * t * move.sigma * (p - count)
+    return total
+
+
+@inlined
+def _moved_precisions(priors: Priors, move: Move, t: float) -> tuple[float, float]:
     """Return the move's factor on 1/τ², and the slab's new κ."""
-    return math.exp(-2.0 * move[TAU] * t), priors.slab[0] * math.exp(-2.0 * move[SLAB] * t)
+    return math.exp(-2.0 * move.tau * t), priors.slab[0] * math.exp(-2.0 * move.slab * t)
 
 
 @inlined
@@ -164,36 +211,72 @@ def _precision(priors: Priors, v: float, narrowing: float, slab: float) -> float
 
 
 @inlined
-def _variance_factors(move: Floats, t: float) -> tuple[float, float]:
+def _variance_factors(move: Move, t: float) -> tuple[float, float]:
     """Return the factors on v where θ is held and where it follows."""
-    held = 1.0 if move[SIGMA] == 0.0 else math.exp(-2.0 * move[SIGMA] * t)
-    return held, held if move[THETA] == 0.0 else held * math.exp(2.0 * move[THETA] * t)
+    held = 1.0 if move.sigma == 0.0 else math.exp(-2.0 * move.sigma * t)
+    return held, held if move.theta == 0.0 else held * math.exp(2.0 * move.theta * t)
 
 
 @inlined
-def apply_move(priors: Priors, state: State, move: Floats, t: float) -> None:
+def apply_move(priors: Priors, state: State, move: Move, t: float) -> None:
     """Rescale the state. The caller brings the fitted values up to date."""
-    for k in range(len(state.logs)):
-        state.logs[k] += move[k] * t
-    if move[KEEPS_LOCAL]:
-        (narrowing, slab), stretch = _moved_precisions(priors, move, t), math.exp(move[THETA] * t)
-        for j in range(len(state.v)):
-            state.v[j] = 1.0 / _precision(priors, state.v[j], narrowing, slab)
-            state.theta[j] *= stretch
-        if move[SLAB] != 0.0:
-            priors.slab[0] = slab
+    state.logs[SIGMA] += move.sigma * t
+    state.logs[SHAPE] += move.shape * t
+    state.logs[SLAB] += move.slab * t
+    for k in range(move.first, move.last):
+        state.logs[TAU + k] += move.tau * t
+    own = slice(priors.starts[move.first], priors.starts[move.last])
+    theta, v, non_centred = state.theta[own], state.v[own], state.non_centred[own]
+    if move.keeps_local:
+        (narrowing, slab), stretch = _moved_precisions(priors, move, t), math.exp(move.theta * t)
+        for j in range(len(v)):
+            v[j] = 1.0 / _precision(priors, v[j], narrowing, slab)
+            theta[j] *= stretch
+        if move.slab != 0.0:
+            set_slab(priors, slab)
         return
     held, followed = _variance_factors(move, t)
     stretch = math.sqrt(followed / held)
-    for j in range(len(state.v)):
-        state.v[j] *= followed if state.follows[j] else held
-        state.theta[j] *= stretch if state.follows[j] else 1.0
+    for j in range(len(v)):
+        v[j] *= followed if non_centred[j] else held
+        theta[j] *= stretch if non_centred[j] else 1.0
+
+
+@inlined
+def set_slab(priors: Priors, precision: float) -> None:
+    """Tell the prior's functions a learned slab's κ."""
+    priors.slab[0] = precision
+    for k in range(len(priors.parameters)):
+        priors.parameters[k, 0] = precision
 
 
 @inlined
 def refresh_variances(rng: Generator, priors: Priors, state: State) -> None:
     """Update v given θ. It must follow the scale moves, which may have integrated v out."""
-    u, precision = state.scratch[0], math.exp(-state.logs[SIGMA])
+    u, precision = state.trial_theta, math.exp(-state.logs[SIGMA])
     for j in range(len(u)):
         u[j] = state.theta[j] * precision
-    priors.refresh(rng, u, math.exp(state.logs[TAU]), priors.parameters, state.v)
+    for k in range(len(priors.taus)):
+        own, tau = slice(priors.starts[k], priors.starts[k + 1]), math.exp(state.logs[TAU + k])
+        priors.refresh(rng, u[own], tau, priors.parameters[k], state.v[own])
+
+
+@inlined
+def shift_levels(rng: Generator, priors: Priors, state: State) -> None:
+    """Add one amount to all of a category's levels, and take it from the intercept.
+
+    The likelihood is flat in that direction, and updates of single levels only creep along it.
+    """
+    for k in range(len(priors.level_sums)):
+        if math.isnan(priors.level_sums[k]):
+            continue
+        own = slice(priors.starts[k], priors.starts[k + 1])
+        theta, v, precision, total = state.theta[own], state.v[own], 0.0, 0.0
+        for j in range(len(v)):
+            precision += 1.0 / v[j]
+            total += theta[j] / v[j]
+        shift = math.exp(state.logs[SIGMA]) * normal(rng) / math.sqrt(precision) - total / precision
+        for j in range(len(v)):
+            theta[j] += shift
+        if len(state.theta) > len(state.v):
+            state.theta[-1] -= shift * priors.level_sums[k]

@@ -3,9 +3,10 @@
 import numpy as np
 
 import bayesreg as br
+from bayesreg.likelihoods import LIKELIHOODS as REGISTERED
 from bayesreg.likelihoods import as_likelihood
 
-LIKELIHOODS = ["gaussian", "student_t", "logistic", "poisson", "negative_binomial"]
+LIKELIHOODS = sorted(REGISTERED)
 
 
 def simulate(likelihood="gaussian", n=60, beta=(1.0, -0.6, 0.0, 0.0), seed=0, offset=0.0):
@@ -16,8 +17,8 @@ def simulate(likelihood="gaussian", n=60, beta=(1.0, -0.6, 0.0, 0.0), seed=0, of
 
 def estimator(likelihood="gaussian", prior="ridge", **options):
     options = {"draws": 250, "check_convergence": False, "random_state": 0, "n_jobs": 1} | options
-    if likelihood == "logistic":
-        return br.BayesianClassifier(prior, **options)
+    if as_likelihood(likelihood).reads_labels:
+        return br.BayesianClassifier(prior, likelihood=likelihood, **options)
     return br.BayesianRegressor(prior, likelihood=likelihood, **options)
 
 

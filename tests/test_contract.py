@@ -5,10 +5,12 @@ column, so that no term of a density can be dropped unseen.
 """
 
 import itertools
+import warnings
 
 import numpy as np
 import pymc as pm
 import pytest
+from scipy import stats
 
 import bayesreg as br
 from bayesreg.data.intake import read_dataset
@@ -23,12 +25,21 @@ from bayesreg.likelihoods import LIKELIHOODS
 from bayesreg.model import Specification
 from bayesreg.priors import PRIORS
 from bayesreg.priors.hyperpriors import LogDensity, log_hyperprior
+from tests.simulation import estimator, simulate
 
 PAIRS = list(itertools.product(sorted(PRIORS), sorted(LIKELIHOODS)))
 WITH_MODE = [pair for pair in PAIRS if not PRIORS[pair[0]].no_mode]
 PENALISED = [pair for pair in WITH_MODE if PRIORS[pair[0]].penalises]
 TOLERANCE = sampled.threshold(2 * 10 * (len(PAIRS) + len(PENALISED)), family_error=0.002)
 """For up to 10 parameters in each of two comparisons, over all the tests in this file."""
+
+
+def covering(pairs):
+    """Mark as slow all but a few pairs, among which is every prior and every likelihood."""
+    priors, likelihoods = (sorted(set(side)) for side in zip(*pairs, strict=True))
+    size = max(len(priors), len(likelihoods))
+    quick = {(priors[k % len(priors)], likelihoods[k % len(likelihoods)]) for k in range(size)}
+    return [pytest.param(*pair, marks=() if pair in quick else pytest.mark.slow) for pair in pairs]
 
 
 def model_of(prior, likelihood, lam=None):
@@ -100,7 +111,7 @@ def fixed_cases():
             prior, name, 7.0, marks=() if LIKELIHOODS[name].quadratic else pytest.mark.slow
         )
         for prior, name in PENALISED
-        if LIKELIHOODS[name].has_noise
+        if LIKELIHOODS[name].has_sigma
     ]
 
 
@@ -135,7 +146,7 @@ def scale_gap(prior, likelihood):
     data = read_dataset(x, y, np.full(4, 1e-12), weight_kind="frequency")
     likelihood = LIKELIHOODS[likelihood]()
     prior = PRIORS[prior](tau=br.GammaPrecision(20.0, 2000.0))
-    sigma = 1.0 if likelihood.has_noise else None
+    sigma = 1.0 if likelihood.has_sigma else None
     model = Specification(prior, likelihood, sigma, fit_intercept=False).bind(data)
     sizes = [
         np.array([np.log(np.abs(each.beta)).mean(axis=2), *sampled.parameters(each)[24:]])
@@ -180,3 +191,71 @@ def test_the_engines_give_each_scale_the_same_hyperprior(prior, likelihood):
         native.learns_tau,
         native.learns_slab,
     )
+
+
+@pytest.mark.parametrize("name", sorted(LIKELIHOODS))
+def test_a_likelihoods_kernels_distribution_and_draws_agree(name):
+    likelihood, rng, size = LIKELIHOODS[name](), np.random.default_rng(0), 20_000
+    eta, weights = rng.normal(0.5, 0.7, size), rng.uniform(0.5, 2, size)
+    here, there = (eta, 0.8, 4.0), (eta[::-1].copy(), 1.3, 2.5)
+    y = likelihood.draw(rng, *here)
+    likelihood.check_response(y)
+
+    def compiled(eta, sigma, shape):
+        normaliser = likelihood.kernels.normaliser(y, weights, sigma, shape)
+        return likelihood.evaluate(y, weights, eta, sigma, shape)[0] + normaliser
+
+    change = likelihood.log_density(y, *there) - likelihood.log_density(y, *here)
+    assert compiled(*there) - compiled(*here) == pytest.approx(weights @ change, rel=1e-9)
+    up, down = (likelihood.log_density(y, eta + h, *here[1:]) for h in (1e-5, -1e-5))
+    _, score, curvature = likelihood.evaluate(y, weights, *here)
+    np.testing.assert_allclose(score, weights * (up - down) / 2e-5, rtol=1e-5, atol=1e-7)
+    assert (curvature > 0).all()
+
+    below, through = (likelihood.cdf(at, *here) for at in (likelihood.just_below(y), y))
+    assert stats.kstest(rng.uniform(below, np.maximum(below, through)), "uniform").pvalue > 1e-4
+    errors = y - likelihood.predictive_mean(*here)
+    assert abs(errors.mean()) < 4 * stats.sem(errors)
+    assert likelihood.deviance(y, *here).min() > -1e-9
+
+
+@pytest.mark.parametrize(("prior", "likelihood"), covering(PAIRS))
+def test_a_fit_serves_every_later_step(prior, likelihood, tmp_path):
+    X, y = simulate(likelihood, n=2120, beta=(1.0, -0.6, 0.0))
+    (X, new), (y, outcome) = np.split(X, [120]), np.split(y, [120])
+    fit = estimator(likelihood, prior, chains=2).fit(X, y)
+    table = fit.summary()
+    assert (np.abs(table["mean"] - [1.0, -0.6, 0.0]) < 4 * table["sd"]).all()
+
+    def mean(model):
+        return model.predict_proba(new)[:, 1] if fit.result_.data.classes else model.predict(new)
+
+    low, high = fit.predict_interval(new, 0.99, "mean").T
+    assert ((low < mean(fit)) & (mean(fit) < high)).all()
+    ends = fit.predict_interval(new, 0.8)
+    # Most of the error is that of a fit to 120 rows.
+    slack = 4 * np.sqrt(0.16 / 120)
+    assert ((ends[:, 0] <= outcome) & (outcome <= ends[:, 1])).mean() > 0.8 - slack
+    assert ((ends[:, 0] < outcome) & (outcome < ends[:, 1])).mean() < 0.8 + slack
+
+    with warnings.catch_warnings(action="ignore"):
+        loo = fit.loo()
+    assert 0 < loo.p < 12
+    assert fit.select(folds=2).ranking[0] in ("x0", "x1")
+    fit.report(tmp_path / "fit.html")
+    assert "Is its uncertainty honest?" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+
+    fit.save(tmp_path / "fit.nc")
+    loaded = br.load(tmp_path / "fit.nc")
+    np.testing.assert_allclose(mean(loaded), mean(fit))
+    np.testing.assert_allclose(loaded.predict_interval(new, 0.8), ends)
+    np.testing.assert_allclose(mean(loaded.selection_.model), mean(fit.selection_.model))
+
+
+@pytest.mark.parametrize(("prior", "likelihood"), covering(WITH_MODE))
+def test_a_cross_validated_mode_finds_the_signal(prior, likelihood):
+    X, y = simulate(likelihood, n=600, beta=(1.0, -0.6, 0.0))
+    fit = estimator(likelihood, prior, method="map").fit(X, y)
+    # Four standard errors of the least informative response, which is a class.
+    assert fit.coef_ == pytest.approx([1.0, -0.6, 0.0], abs=0.45)
+    assert fit.sigma_ == pytest.approx(1.0, abs=0.25)

@@ -8,7 +8,7 @@ from bayesreg.support.arrays import Floats
 
 def sigma_has_vanished(model: Model, sigma: float) -> bool:
     """Say whether a heavy-tailed likelihood's σ has fallen to almost nothing."""
-    free = not model.likelihood.convex and model.sigma is None
+    free = model.likelihood.expects_outliers and model.sigma is None
     return free and sigma <= 1e-5 * (model.problem.response_scale or 1.0)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from bayesreg.data.problem import Problem
+from bayesreg.data.rows import Rows
 from bayesreg.data.squares import reduce_squares
 from bayesreg.engines.exact import ScalePosterior
 from bayesreg.engines.ridge import Ridge
@@ -16,6 +17,8 @@ from bayesreg.support.arrays import Floats, Mask
 
 RANK_TOLERANCE = 1e-12
 """Unit columns with a smaller singular value are dependent. NIST's Filip, at 3e-10, is not."""
+MOST_LEVELS = 200
+"""With more, decomposing every column would cost more than the fit."""
 _PENALISE = "Remove a column, or penalise it with a proper prior such as 'ridge'."
 
 
@@ -27,12 +30,28 @@ def check_model(model: Model, method: str) -> None:
             "Fit it with method='sample', and call select() for a sparse model."
         )
     _check_response(model)
-    free = _free_problem(model.problem)
-    exact_fit = _check_free_columns(model, free)
+    linear = _on_link_scale(model)
+    free = _free_problem(linear.problem)
+    exact_fit = _check_free_columns(linear, free)
     if method == "sample" and model.sigma is None:
-        _check_noise(model, free, exact_fit)
-    if not model.likelihood.has_noise:
+        _check_noise(linear, free, exact_fit)
+    if model.likelihood.bounded:
         _check_separation(model, free, method)
+
+
+def has_many_levels(problem: Problem) -> bool:
+    """Say whether the rows are at hand, with too many levels for a check to decompose them all."""
+    return isinstance(problem.source, Rows) and bool(
+        np.count_nonzero(problem.category) > MOST_LEVELS
+    )
+
+
+def _on_link_scale(model: Model) -> Model:
+    """Return the model with link(y) for y, if a fit that matches those would send σ to zero."""
+    if model.sigma is not None or model.likelihood.link_name == "identity":
+        return model
+    rows = model.problem.rows
+    return model.with_rows(replace(rows, y=model.likelihood.on_link_scale(rows.y)))
 
 
 def _free_problem(problem: Problem) -> Problem | None:
@@ -40,7 +59,7 @@ def _free_problem(problem: Problem) -> Problem | None:
     free = ~problem.penalised
     if not free.any():
         return None
-    if free.all() or problem.is_tall:
+    if free.all() or (problem.is_tall and not has_many_levels(problem)):
         return problem.select(free)
     rows = replace(problem.rows, x=problem.rows.x[:, problem.kept[free]])
     names = tuple(problem.names[j] for j in problem.kept[free])
@@ -51,13 +70,14 @@ def _check_response(model: Model) -> None:
     problem = model.problem
     if problem.source.shape[0] == 1 and problem.fit_intercept:
         raise ValueError("There is only 1 sample (one row), and the intercept alone fits it.")
-    if not model.likelihood.has_noise:
+    if model.likelihood.bounded:
         constant = np.ptp(problem.rows.y) == 0 and problem.rows.y[0] in model.likelihood.support
         if constant and problem.fit_intercept:
             raise ValueError(
                 f"y is constant (always {problem.rows.y[0]:g}), so the intercept is infinite."
             )
-    elif problem.response_scale == 0 and (problem.fit_intercept or model.sigma is None):
+    flat = model.likelihood.has_sigma and problem.response_scale == 0
+    if flat and (problem.fit_intercept or model.sigma is None):
         raise ValueError(
             f"y is constant (always {problem.moments.mean[-1]:g}, after any offset) in all "
             f"{problem.source.shape[0]:,} sample(s), so there is nothing to explain."
@@ -115,7 +135,7 @@ def _check_noise(model: Model, free: Problem | None, exact_fit: bool) -> None:
             f"The unpenalised columns ({listing(free.kept_names)}) fit y exactly, so the posterior "
             "of σ is improper. Use method='map', or fix sigma=."
         )
-    if not model.likelihood.quadratic:
+    if model.likelihood.expects_outliers and model.likelihood.shape_name:
         _check_ties(model)
     if model.hyperprior is not None and hasattr(problem.source, "x"):
         _check_repeats(model)
@@ -198,7 +218,7 @@ def _separating_columns(model: Model, problem: Problem, completely: bool = False
     A row at an end of the support gains as η runs off that way. Any other row pins η.
     """
     low, high = model.likelihood.support
-    y = problem.rows.y
+    y = model.problem.rows.y
     sign = (y == high) * 1.0 - (y == low)
     if not sign.any():
         return np.zeros(problem.p, dtype=bool)

@@ -7,6 +7,7 @@ Gaussian fit for a heavy-tailed likelihood.
 from typing import NamedTuple
 
 from bayesreg.engines.inliers import inlier_weights
+from bayesreg.engines.requirements import Requirement
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats
 
@@ -14,8 +15,13 @@ LEVEL = 1e-6
 """A later mode replaces an earlier one only if its log density is higher by more than rounding."""
 PILOT_STEPS = 30
 """Separable classes have no unpenalised fit. By then their coefficients are large enough."""
-_FAINT = 1e-12
+_NEGLIGIBLE = 1e-12
 """Enough of a ridge to resolve dependent columns, and too little to shrink a weak direction."""
+
+HAS_CONVEX_START = Requirement(
+    "a likelihood that is `convex`, or `additive` so that least squares can start it",
+    lambda model: model.likelihood.convex or model.likelihood.additive,
+)
 
 
 class Restart(NamedTuple):
@@ -36,10 +42,10 @@ class Restart(NamedTuple):
 def restarts(model: Model) -> list[Restart]:
     """Return the starts to try after the first. They do not depend on λ."""
     problem, context = model.problem, model.context
-    inliers = None if model.likelihood.convex else inlier_weights(problem)
+    inliers = inlier_weights(problem) if model.likelihood.expects_outliers else None
     found = [] if inliers is None else [Restart(inliers, None)]
     # Wide data are fitted exactly, and the density there rises without end as σ falls.
     if model.is_penalised and not model.prior.convex and problem.is_overdetermined:
-        ridge = _FAINT * problem.n * float((context.variances / context.factor).min())
+        ridge = _NEGLIGIBLE * problem.n * float((context.variances / context.factor).min())
         found.append(Restart(inliers, ridge))
     return found

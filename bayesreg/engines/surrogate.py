@@ -37,9 +37,7 @@ def predictor(model: Model, point: Mode) -> Floats:
 def evaluate(model: Model, point: Mode) -> tuple[float, Floats, Floats]:
     """Return the terms of the log-likelihood that depend on η, and each row's score and weight."""
     rows, eta = model.problem.rows, predictor(model, point)
-    score, curvature = np.empty((2, len(eta)))
-    kernel = model.likelihood.kernels.evaluate
-    return kernel(rows.y, rows.w, eta, point.sigma, point.shape, score, curvature), score, curvature
+    return model.likelihood.evaluate(rows.y, rows.w, eta, point.sigma, point.shape)
 
 
 def linearise(model: Model, point: Mode) -> Model:
@@ -74,21 +72,13 @@ def ridge_fit(model: Model, ridge: Ridge, tau: float, like: Mode) -> Mode:
 
 
 def null_fit(model: Model, sigma: float, shape: float) -> Mode:
-    """Return the best intercept with no predictors, by a bisection that no offset can overflow."""
-    problem, likelihood = model.problem, model.likelihood
-    point = Mode(np.zeros(len(problem.names)), 0.0, sigma, shape)
-    if not problem.fit_intercept:
-        return point
-    rows = problem.rows
-    if likelihood.has_noise:
-        return replace(point, intercept=float(np.median(rows.target)))
-    centre = likelihood.link(np.average(rows.y, weights=rows.w))
-    low, high = centre - rows.shift.max(), centre - rows.shift.min()
-    while high - low > 1e-3 + 1e-12 * abs(low):
-        middle = (low + high) / 2
-        rising = evaluate(model, replace(point, intercept=middle))[1].sum() > 0
-        low, high = (middle, high) if rising else (low, middle)
-    return replace(point, intercept=float(low))
+    """Return the best fit that has no predictors, at this σ and shape."""
+    problem, intercept = model.problem, 0.0
+    if problem.fit_intercept and model.likelihood.quadratic:
+        intercept = float(problem.moments.mean[-1])  # The rows may be out of memory.
+    elif problem.fit_intercept:
+        intercept = model.likelihood.null_intercept(problem.rows, sigma, shape)
+    return Mode(np.zeros(len(problem.names)), intercept, sigma, shape)
 
 
 def climb(model: Model, point: Mode, tau: float, steps: int) -> Mode:
@@ -118,8 +108,14 @@ def _height(model: Model, point: Mode, tau: float) -> float:
 
 
 def _rescaled(model: Model, point: Mode) -> Mode:
-    """Take a few steps of expectation-maximisation in σ."""
-    for _ in range(3 if model.sigma is None else 0):
+    """Move σ to its most likely value, or under additive noise take a few EM steps towards it."""
+    if model.sigma is not None:
+        return point
+    if not model.likelihood.additive:
+        rows, eta = model.problem.rows, predictor(model, point)
+        sigma = model.likelihood.likeliest("sigma", rows.y, rows.w, eta, point.sigma, point.shape)
+        return replace(point, sigma=max(sigma, math.sqrt(model.noise_floor / model.problem.n)))
+    for _ in range(3):
         _, score, curvature = evaluate(model, point)
         squares = point.sigma**2 * np.sum(score**2 / curvature) + model.noise_floor
         point = replace(point, sigma=math.sqrt(squares / model.problem.n))

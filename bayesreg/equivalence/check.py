@@ -15,7 +15,7 @@ from bayesreg.equivalence.result import Equivalence
 from bayesreg.equivalence.sampled import threshold
 from bayesreg.equivalence.trial import Trial
 from bayesreg.errors import check_count
-from bayesreg.likelihoods import Likelihood, Logistic, as_likelihood
+from bayesreg.likelihoods import Likelihood, as_likelihood
 from bayesreg.model import Specification
 from bayesreg.priors import Prior, as_prior
 
@@ -52,7 +52,8 @@ def check_equivalence(
         gives it.
     prior : {"ridge", "lasso", "elastic_net", "flat"} or Prior, optional
         One convex prior to check. The default is both ridge and the lasso.
-    likelihood : {"gaussian", "logistic", "poisson", "negative_binomial"} or Likelihood
+    likelihood : str or Likelihood, default "gaussian"
+        A convex one, whose best coefficients do not depend on σ.
     sigma, fit_intercept, standardize, penalty_factor, sample_weight, weight_kind, offset, n_jobs
         As for `BayesianRegressor` and its `fit`.
     draws : int, optional
@@ -82,7 +83,7 @@ def check_equivalence(
         penalty_factor=penalty_factor,
         penalises=priors[0].penalises,
         fit_intercept=fit_intercept,
-        labels=isinstance(family, Logistic),
+        labels=family.reads_labels,
     )
     asked = [Specification(each, family, sigma, fit_intercept, standardize) for each in priors]
     specifications = [_resolve(specification, data) for specification in asked]
@@ -122,6 +123,11 @@ def _refuse_unsuitable(X: Any, priors: list[Prior], likelihood: Likelihood) -> N
                 f"{part.name!r} is not convex, so it has no single classical estimate to compare "
                 "with. To check it, fit it with engine='native' and with engine='pymc'."
             )
+    if not likelihood.sigma_factors_out:
+        raise ValueError(
+            f"The {likelihood.name} likelihood's mode depends on σ, so there is no classical fit "
+            "to compare with. To check it, fit it with engine='native' and with engine='pymc'."
+        )
 
 
 def _resolve(specification: Specification, data: Dataset) -> Specification:
@@ -141,9 +147,9 @@ def _resolve(specification: Specification, data: Dataset) -> Specification:
 def _telling_lam(problem: Classical) -> float:
     """Return a λ that shrinks a good deal and leaves a good deal, given the problem at lam=1."""
     rows, likelihood, penalised = problem.rows, problem.likelihood, ~problem.free
-    level = likelihood.link(np.average(rows.y, weights=rows.w)) if problem.fit_intercept else 0.0
-    eta = level + rows.shift - np.average(rows.shift, weights=rows.w) * problem.fit_intercept
-    first, second = problem.derivatives(eta, likelihood.fixed_shape or 1.0)
+    shape = likelihood.fixed_shape or 1.0
+    eta = rows.shift + (likelihood.null_intercept(rows, 1.0, shape) if problem.fit_intercept else 0)
+    first, second = problem.derivatives(eta, shape)
     z, l1, l2 = problem.z[:, penalised], problem.l1[penalised], problem.l2[penalised]
     candidates = []
     if l1.all():

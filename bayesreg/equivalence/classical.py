@@ -56,7 +56,8 @@ class Classical:
         x = x[:, kept]
         mean = np.average(x, axis=0, weights=rows.w)
         spread = np.where(varies[kept], _deviation(x, rows.w), np.abs(mean))
-        scale = spread if model.problem.standardize else np.ones(len(mean))
+        is_level = np.isin(np.flatnonzero(kept), model.problem.kept[model.problem.category > 0])
+        scale = np.where(model.problem.standardize & ~is_level, spread, 1.0)
         centre, (l1, l2) = mean * intercept, _penalty(model, factor[kept])
         z = (x - centre) / scale
         return cls(rows, model.likelihood, intercept, kept, centre, scale, z, l1, l2)
@@ -97,10 +98,7 @@ class Classical:
 
     def derivatives(self, eta: Floats, shape: float) -> tuple[Floats, Floats]:
         """Return the first and second derivatives in η of half the deviance."""
-        score, curvature = np.empty((2, len(eta)))
-        self.likelihood.kernels.evaluate(
-            self.rows.y, self.rows.w, eta, 1.0, shape, score, curvature
-        )
+        _, score, curvature = self.likelihood.evaluate(self.rows.y, self.rows.w, eta, 1.0, shape)
         return -score, curvature
 
 
@@ -118,7 +116,7 @@ def _penalty(model: Model, factor: Floats) -> tuple[Floats, Floats]:
     if isinstance(prior, Laplace):
         return weight, 0 * weight
     if isinstance(prior, ElasticNet):
-        scaled = problem.standardize and model.likelihood.has_noise
+        scaled = problem.standardize and model.likelihood.link_name == "identity"
         s = _deviation(problem.rows.target, problem.rows.w) if scaled else 1.0
         return weight * prior.l1_ratio * s, weight * (1 - prior.l1_ratio) / 2
     both = np.zeros((2, len(factor)))

@@ -104,7 +104,8 @@ class ModeChecks:
 
     def _size(self, point: Point) -> float:
         """Return the largest effect, or a small share of η's natural unit if all are smaller."""
-        unit = self.problem.rows.target.std() if self.problem.likelihood.has_noise else 1.0
+        in_units_of_y = self.problem.likelihood.link_name == "identity"
+        unit = self.problem.rows.target.std() if in_units_of_y else 1.0
         return max(np.abs(self._effects(point)).max(initial=0.0), 1e-4 * unit)
 
     def _level_size(self, point: Point) -> float:

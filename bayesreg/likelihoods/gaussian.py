@@ -35,8 +35,12 @@ class Gaussian(Likelihood):
     name = "gaussian"
     formula = "y ~ Normal(η, σ²)"
     kernels = LikelihoodKernels(_evaluate, _normaliser)
-    has_noise = True
-    quadratic = True
+    discrete = False
+    link_name = "identity"
+    has_sigma = True
+    quadratic = additive = exponential_family = True
+    title = "linear"
+    explanation = "The total is the expected {}, and what is left over is bell-shaped noise."
 
     def log_density(self, y: Any, eta: Any, sigma: Any, shape: Any) -> Floats:
         return -0.5 * ((y - eta) / sigma) ** 2 - np.log(sigma * math.sqrt(2 * math.pi))

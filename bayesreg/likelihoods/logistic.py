@@ -36,7 +36,11 @@ class Logistic(Likelihood):
     name = "logistic"
     formula = "y ~ Bernoulli(1 / (1 + exp(−η)))"
     kernels = LikelihoodKernels(_evaluate, no_normaliser)
+    discrete = reads_labels = True
     support = (0.0, 1.0)
+    link_name = "logit"
+    exponential_family = True
+    explanation = "The total is turned into the chance of {}."
 
     def check_response(self, y: Floats) -> None:
         if not np.isin(y, self.support).all():
@@ -48,12 +52,6 @@ class Logistic(Likelihood):
     def pseudo_sigma(self, y: Floats, weights: Floats, offset: Floats) -> float:
         share = np.average(y, weights=weights)
         return float(share * (1 - share) or 0.25) ** -0.5
-
-    def mean(self, eta: Any) -> Any:
-        return special.expit(eta)
-
-    def link(self, mean: Any) -> Any:
-        return special.logit(mean)
 
     def log_density(self, y: Any, eta: Any, sigma: Any, shape: Any) -> Floats:
         return special.log_expit((2 * y - 1) * eta)

@@ -67,7 +67,13 @@ class NegativeBinomial(Poisson):
     name = "negative_binomial"
     formula = "y ~ NegativeBinomial(mean μ = exp(η), variance μ + μ²/φ)"
     kernels = LikelihoodKernels(_evaluate, _normaliser)
-    overdispersed = None
+    exponential_family = True
+    overdispersed = title = None
+    explanation = (
+        "The total is the logarithm of the expected count of {}, and the counts may vary more "
+        "than chance alone would make them."
+    )
+    shape_label = "Dispersion φ"
     shape_name = "phi"
     shape_prior = InverseGamma(0.5, 0.5)
 
@@ -80,6 +86,14 @@ class NegativeBinomial(Poisson):
         # 1/φ by the method of moments, unless it is known.
         excess = 1 / self.phi if self.phi else weights @ ((y - mean) ** 2 - y) / (weights @ mean**2)
         return math.sqrt(super().pseudo_sigma(y, weights, offset) ** 2 + max(excess, 0.0))
+
+    def widened(
+        self, weights: Floats, truth: Floats, mean: Floats, sigma: float, shape: float
+    ) -> tuple[float, float]:
+        # Matching variances adds to 1/φ the relative variance that the means miss.
+        missed = (truth - mean) ** 2 + truth**2 / shape
+        weights = weights / (shape + mean) ** 2
+        return sigma, min(shape, float(weights @ mean**2 / (weights @ missed)))
 
     def log_density(self, y: Any, eta: Any, sigma: Any, shape: Any) -> Floats:
         log_odds = eta - np.log(shape)

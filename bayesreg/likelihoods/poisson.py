@@ -38,7 +38,12 @@ class Poisson(Likelihood):
     name = "poisson"
     formula = "y ~ Poisson(exp(η))"
     kernels = LikelihoodKernels(_evaluate, no_normaliser)
+    discrete = True
     support = (0.0, np.inf)
+    link_name = "log"
+    exponential_family = True
+    title: ClassVar[str | None] = "Poisson"
+    explanation = "The total is the logarithm of the expected count of {}."
     overdispersed: ClassVar[str | None] = "negative_binomial"
 
     def check_response(self, y: Floats) -> None:
@@ -46,12 +51,6 @@ class Poisson(Likelihood):
 
     def pseudo_sigma(self, y: Floats, weights: Floats, offset: Floats) -> float:
         return float(np.average(y, weights=weights) or 1.0) ** -0.5
-
-    def mean(self, eta: Any) -> Any:
-        return np.exp(eta)
-
-    def link(self, mean: Any) -> Any:
-        return np.log(mean)
 
     def log_density(self, y: Any, eta: Any, sigma: Any, shape: Any) -> Floats:
         return y * eta - np.exp(eta) - special.gammaln(y + 1)

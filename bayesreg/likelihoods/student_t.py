@@ -47,9 +47,14 @@ class StudentT(Likelihood):
     name = "student_t"
     formula = "y ~ Student-t(ν, η, σ)"
     kernels = LikelihoodKernels(_evaluate, _normaliser)
-    has_noise = True
+    discrete = False
+    link_name = "identity"
+    has_sigma = True
     convex = False
-    has_latent_weights = True
+    additive = has_latent_weights = True
+    title = "robust"
+    explanation = "The total is the typical {}, and the noise around it allows for outliers."
+    shape_label = "Tail weight ν"
     shape_name = "nu"
     # Below 1, a modest share of tied responses would make the posterior of σ improper.
     shape_prior = TruncatedGamma(2.0, 0.1, lower=1.0)

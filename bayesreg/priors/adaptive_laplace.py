@@ -56,7 +56,7 @@ class AdaptiveLaplace(Prior):
             raise ValueError(f"tail must be above 2, so that β has a variance, not {self.tail!r}.")
 
     def _tail(self, context: Context) -> float:
-        return float(self.tail or (TAIL if context.has_noise else context.tail_df))
+        return float(self.tail or (TAIL if context.has_sigma else context.tail_df))
 
     def coefficient_variances(self, context: Context) -> Floats:
         a = self._tail(context)

@@ -36,9 +36,9 @@ class Context:
     factor, variances : ndarray
         The penalty factor and the variance of each penalised column, as the prior sees it.
     response_scale : float
-        sd(y) when a continuous response is standardised, and otherwise 1.
-    has_noise : bool
-        Whether the likelihood has a noise scale σ.
+        sd(y) when η is in the units of y and the columns are standardised, and otherwise 1.
+    has_sigma : bool
+        Whether the likelihood has a dispersion σ, which the scales are then multiples of.
     pseudo_sigma : float
         The noise scale that one row's information amounts to, in units of σ.
     free : int
@@ -49,7 +49,7 @@ class Context:
     factor: Floats
     variances: Floats
     response_scale: float = 1.0
-    has_noise: bool = True
+    has_sigma: bool = True
     pseudo_sigma: float = 1.0
     free: int = 1
 
@@ -197,7 +197,7 @@ class Prior(BaseEstimator):
 
     def default_hyperprior(self, context: Context) -> Hyperprior:
         """Return the prior of τ that suits the design's shape."""
-        if context.has_noise:
+        if context.has_sigma:
             return HalfCauchy(self.even_tau(context))  # It makes R² arcsine.
         return HalfStudentT(context.tail_df, LINK_SCALE * self.even_tau(context))
 
@@ -227,15 +227,15 @@ class Prior(BaseEstimator):
 
     def pymc_density(self, name: str, sigma: Tensor, tau: Tensor, context: Context) -> PymcPrior:
         """Return the distribution of β, adding any latent variables to the current model."""
-        raise NotImplementedError
+        raise self._lacks("pymc_density", "A PyMC model")
 
     def kernels(self, context: Context) -> PriorKernels:
         """Return the steps of the native sampler."""
-        raise NotImplementedError
+        raise self._lacks("kernels", "The native engine")
 
     def unit_penalty(self, context: Context) -> tuple[Floats, Floats]:
         """Return (l₁, l₂) in Σ l₁|β| + l₂β² at λ = 1: the penalty, or a convex start for it."""
-        raise NotImplementedError
+        raise self._lacks("unit_penalty", "A mode")
 
     def penalty_weights(
         self, beta: Floats, sigma: float, tau: float, context: Context
@@ -244,6 +244,9 @@ class Prior(BaseEstimator):
         lam = self.lam_from(tau, sigma, context)
         l1, l2 = self.unit_penalty(context)
         return lam * l1, lam * l2
+
+    def _lacks(self, method: str, purpose: str) -> ValueError:
+        return ValueError(f"{purpose} needs `{method}`, which the {self.name} prior lacks.")
 
     # For PyMC users
 
@@ -277,7 +280,7 @@ class Prior(BaseEstimator):
         """
         self.check()
         x = np.asarray(X, dtype=float)
-        context = Context(len(x), np.ones(x.shape[1]), x.var(axis=0), has_noise=sigma is not None)
+        context = Context(len(x), np.ones(x.shape[1]), x.var(axis=0), has_sigma=sigma is not None)
         sigma = np.float64(1.0) if sigma is None else sigma
         tau = self.pymc_tau(f"{name}_tau", sigma, context) if self.penalises else None
         return self.pymc_density(name, sigma, tau, context).register(name, dims)

@@ -77,10 +77,10 @@ class Horseshoe(Prior):
         # The columns' variance is 1 after standardising, which is the case that τ₀ is stated for.
         information = context.n * np.mean(context.variances)
         scale = context.pseudo_sigma * nonzero / (p - nonzero) / math.sqrt(information)
-        return HalfCauchy(scale) if context.has_noise else HalfStudentT(context.tail_df, scale)
+        return HalfCauchy(scale) if context.has_sigma else HalfStudentT(context.tail_df, scale)
 
     def slab_hyperprior(self, context: Context) -> Hyperprior | None:
-        if context.has_noise or self.slab_scale is not None:
+        if context.has_sigma or self.slab_scale is not None:
             return None
         # The slab bounds the largest coefficients, which belong to the narrowest columns.
         narrowest = math.sqrt(min(context.variances[context.variances > 0], default=1.0))

@@ -199,7 +199,7 @@ def predictive_check(fit: Fit) -> Chart:
         np.random.default_rng(fit.settings.seed), eta, draws.sigma, draws.shape
     )
     return chart(
-        partial(draw.predictive_check, rows.y, simulated, rows.w, not likelihood.has_noise),
+        partial(draw.predictive_check, rows.y, simulated, rows.w, likelihood.discrete),
         "Posterior predictive check",
         f"The model invented {count(eta.shape[1], 'data set')}, and the band is their usual range. "
         "Real data far outside it have a shape that the model misses.",

@@ -4,17 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import optimize
 
 from bayesreg.data.rows import Rows
-from bayesreg.engines.modes.response import saturated_eta
 from bayesreg.likelihoods import Likelihood
 from bayesreg.model.estimates import Mode
 from bayesreg.results.record import Fit
 from bayesreg.support.arrays import Floats
-
-_STARTS = np.linspace(0, 1, 21)
-"""Quantiles to try as the intercept, since the Student-t deviance can have several minima."""
 
 
 @dataclass(frozen=True)
@@ -36,28 +31,13 @@ class Deviance:
 
     def at(self, mean: Floats) -> float:
         """Return the mean deviance of these expected responses."""
-        return 2 * (self._log_density(self._eta(self.rows.y)) - self._log_density(self._eta(mean)))
+        likelihood, rows = self.likelihood, self.rows
+        sigma = 1.0 if likelihood.sigma_factors_out else self.sigma
+        eta = likelihood.eta_for_mean(mean, sigma, self.shape)
+        deviances = likelihood.deviance(rows.y, eta, sigma, self.shape)
+        return float(np.average(deviances, weights=rows.w))
 
     def baseline(self) -> Floats:
         """Return the expected responses of the best intercept, added to the offset."""
-        rows, likelihood = self.rows, self.likelihood
-        if likelihood.quadratic:
-            return rows.shift + np.average(rows.target, weights=rows.w)
-
-        def loss(intercept: float) -> float:
-            return -self._log_density(intercept + rows.shift)
-
-        starts = np.unique(np.quantile(self._eta(rows.y) - rows.shift, _STARTS))
-        best = int(np.argmin([loss(start) for start in starts]))
-        low, high = starts[max(best - 1, 0)], starts[min(best + 1, len(starts) - 1)]
-        # Searching in shares of the bracket makes the tolerance independent of y's units.
-        share = optimize.fminbound(lambda t: loss(low + t * (high - low)), 0, 1, xtol=1e-12)
-        return likelihood.mean(low + share * (high - low) + rows.shift)
-
-    def _eta(self, mean: Floats) -> Floats:
-        return saturated_eta(self.likelihood, mean)
-
-    def _log_density(self, eta: Floats) -> float:
-        with np.errstate(over="ignore"):
-            values = self.likelihood.log_density(self.rows.y, eta, self.sigma, self.shape)
-        return float(np.average(values, weights=self.rows.w))
+        eta = self.likelihood.null_intercept(self.rows, self.sigma, self.shape) + self.rows.shift
+        return self.likelihood.predictive_mean(eta, self.sigma, self.shape)

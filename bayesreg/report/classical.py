@@ -6,7 +6,8 @@ import numpy as np
 from scipy import linalg, special
 
 from bayesreg.data.squares import augmented_gram
-from bayesreg.engines.modes import find_mode
+from bayesreg.engines.modes import find_mode, has_mode
+from bayesreg.engines.restarts import HAS_CONVEX_START
 from bayesreg.priors import Normal
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Cell, Section, Stacked, Table
@@ -21,7 +22,7 @@ MOST_COLUMNS, MOST_PRODUCTS = 1000, 5e9
 _NULL = 1e-11
 """A direction with a smaller share of the information is one that the data do not identify."""
 _SEPARATED = 30.0
-"""A larger standard error, in log odds or log counts, marks an estimate that is really infinite."""
+"""A larger standard error, in units of σ, marks an estimate that is really infinite."""
 
 
 def classical_section(effects: Effects) -> Section:
@@ -41,7 +42,7 @@ def classical_section(effects: Effects) -> Section:
         sentences.append(
             "A dash marks an effect that it cannot estimate." * (not np.isfinite(reach).all())
         )
-    if fit.lam and not effects.is_mode:
+    if fit.lam and not effects.is_mode and has_mode(fit.at_own_lam(model)):
         mode = find_mode(fit.at_own_lam(model), replace(fit.settings, max_iter=None))
         name = f"Classical {spoken(model.prior.name)}"
         if mode.converged:
@@ -67,6 +68,8 @@ def _obstacle(fit: Fit) -> str:
         return "it has no answer unless there are more rows than coefficients"
     if p > MOST_COLUMNS or (n * p * p > MOST_PRODUCTS and not fit.model.likelihood.quadratic):
         return "it would take too long on data of this size"
+    if not HAS_CONVEX_START.is_met(fit.model):
+        return "this likelihood may have several peaks"
     return ""
 
 
@@ -91,8 +94,8 @@ def unpenalised(fit: Fit) -> tuple[Floats, Floats]:
     centring = _level_centring(fit)
     beta = centring @ beta + (np.eye(problem.p) - centring) @ problem.to_working(*fit.point)[0]
     errors = np.sqrt(np.maximum(np.sum((centring @ inverse) * centring, axis=1), 0.0))
-    if not likelihood.has_noise:
-        identified &= errors * np.sqrt(problem.variances) < _SEPARATED
+    if likelihood.bounded:
+        identified &= errors * np.sqrt(problem.variances) < _SEPARATED * fit.sigma
     point, reach = np.zeros(len(fit.names)), np.full(len(fit.names), np.inf)
     point[problem.kept] = beta / problem.scale
     reach[problem.kept] = np.where(identified, multiplier * errors / problem.scale, np.inf)
@@ -106,11 +109,10 @@ def _maximise_likelihood(fit: Fit) -> tuple[Floats, Floats]:
     problem, mode = model.problem, find_mode(model, replace(fit.settings, max_iter=None))
     rows, z = problem.rows, problem.matrix()
     eta, step = rows.x @ mode.beta + mode.intercept + rows.shift, 1e-4 * mode.sigma
-    scores, scratch = np.empty((2, len(eta))), np.empty(len(eta))
-    for score, shifted in zip(scores, (eta - step, eta + step), strict=True):
-        model.likelihood.kernels.evaluate(
-            rows.y, rows.w, shifted, mode.sigma, mode.shape, score, scratch
-        )
+    scores = [
+        model.likelihood.evaluate(rows.y, rows.w, shifted, mode.sigma, mode.shape)[1]
+        for shifted in (eta - step, eta + step)
+    ]
     # The kernel's own curvature is only a bound for a likelihood that is not convex.
     curvature = (scores[0] - scores[1]) / (2 * step) * mode.converged
     if problem.fit_intercept and curvature.any():
@@ -132,7 +134,8 @@ def _level_centring(fit: Fit) -> Floats:
     problem, encoder = fit.model.problem, fit.data.encoder
     centring, shares = np.eye(problem.p), problem.moments.mean[problem.kept]
     for position, name in enumerate(encoder.inputs):
-        if problem.fit_intercept and getattr(encoder.categories.get(name), "coding", "") == "each":
+        coding = getattr(encoder.categories.get(name), "coding", "")
+        if problem.fit_intercept and coding in ("each", "term"):
             levels = np.flatnonzero(encoder.groups[problem.kept] == position)
             scale = problem.scale[levels]
             centring[np.ix_(levels, levels)] -= np.outer(scale, shares[levels] / scale)

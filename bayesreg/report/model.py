@@ -23,14 +23,6 @@ _PRIORS = {
     "horseshoe": "It expects a few real effects, leaves those alone, and pulls the rest to zero.",
     "flat": "It assumes nothing about the effects, so none is pulled towards zero.",
 }
-_LIKELIHOODS = {
-    "gaussian": "The total is the expected {}, and what is left over is bell-shaped noise.",
-    "student_t": "The total is the typical {}, and the noise around it allows for outliers.",
-    "logistic": "The total is turned into the chance of {}.",
-    "poisson": "The total is the logarithm of the expected count of {}.",
-    "negative_binomial": "The total is the logarithm of the expected count of {}, and the counts "
-    "may vary more than chance alone would make them.",
-}
 
 
 def model_section(effects: Effects) -> Section:
@@ -49,13 +41,13 @@ def model_section(effects: Effects) -> Section:
     for scale, (name, values) in fit.hyperpriors.items():
         arguments = ", ".join(f"{spoken(key)} = {_parameter(v)}" for key, v in values.items())
         lines.append(("Strength", f"{'τ' if scale == 'tau' else scale} ~ {name}({arguments})"))
-    sigma = fit.specification.sigma if likelihood.has_noise else 1.0
+    sigma = fit.specification.sigma if likelihood.has_sigma else 1.0
     lines.append(("Noise", "p(σ) ∝ 1/σ" if sigma is None else f"σ = {sigma:g}"))
     return Section(
         "The model",
         [
             "The model multiplies each predictor by its effect and adds up the results. "
-            + _LIKELIHOODS.get(likelihood.name, "").format(outcome(fit)),
+            + likelihood.explanation.format(outcome(fit)),
             f"The prior is what the model assumes before it sees the data. Here it is the "
             f"{spoken(prior.name)} prior. {_PRIORS.get(prior.name, '')} "
             + " ".join(_details(effects)),

@@ -16,15 +16,11 @@ from bayesreg.support.text import amount, count, number, percent
 PROB = 0.9
 """The probability of the intervals in a report."""
 
-_TITLES = {"student_t": "robust", "gaussian": "linear", "poisson": "Poisson"}
 _PARAMETERS = {
     "intercept": "Intercept",
-    "sigma": "Noise scale σ",
     "tau": "Prior scale τ",
     "lam": "Penalty λ",
     "slab": "Slab width",
-    "nu": "Tail weight ν",
-    "phi": "Dispersion φ",
 }
 
 
@@ -33,9 +29,11 @@ def spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
-def parameter_name(name: str) -> str:
+def parameter_name(name: str, fit: Fit) -> str:
     """Return the label of a parameter that is no coefficient."""
-    return _PARAMETERS.get(name, spoken(name).capitalize())
+    return (_PARAMETERS | fit.specification.likelihood.parameters).get(
+        name, spoken(name).capitalize()
+    )
 
 
 def join(items: Iterable[object], limit: int = 5) -> str:
@@ -53,7 +51,7 @@ def span(low: float, high: float) -> str:
 
 def is_binary(fit: Fit) -> bool:
     """Say whether the response has two classes."""
-    return fit.specification.likelihood.support == (0.0, 1.0)
+    return fit.specification.likelihood.binary
 
 
 def outcome(fit: Fit) -> str:
@@ -64,11 +62,12 @@ def outcome(fit: Fit) -> str:
 
 def describe(fit: Fit) -> str:
     """Say what was fitted to what, how the weights were read, and which rows were dropped."""
-    prior, likelihood = fit.specification.prior.name, fit.specification.likelihood.name
+    prior, likelihood = fit.specification.prior.name, fit.specification.likelihood
     method = "Most probable (MAP)" if isinstance(fit.estimate, Mode) else "Bayesian"
     inputs, columns = len(fit.data.encoder.inputs), len(fit.names)
+    title = likelihood.title or spoken(likelihood.name)
     fitted = (
-        f"{method} {_TITLES.get(likelihood, spoken(likelihood))} regression of {outcome(fit)} with "
+        f"{method} {title} regression of {outcome(fit)} with "
         f"the {spoken(prior)} prior, from {count(fit.data.source.shape[0], 'row')} and "
         f"{count(inputs, 'predictor')}{f' ({columns:,} coefficients)' * (columns != inputs)}."
     )
@@ -144,7 +143,7 @@ def parameters(fit: Fit, prob: float = PROB) -> dict[str, dict[str, float]]:
     likelihood, shape = specification.likelihood, specification.likelihood.fixed_shape
     points = {
         "intercept": fit.point[1] if specification.fit_intercept else None,
-        "sigma": fit.sigma if likelihood.has_noise else None,
+        "sigma": fit.sigma if likelihood.has_sigma else None,
         "lam": fit.lam or None,
     }
     if likelihood.shape_name:
@@ -160,7 +159,7 @@ def parameter_table(fit: Fit, prob: float = PROB) -> Table:
     """Tabulate `parameters`."""
     rows = [
         [
-            parameter_name(name),
+            parameter_name(name, fit),
             number(found["estimate"]),
             span(found["lower"], found["upper"]) if "lower" in found else "fixed",
         ]

@@ -125,7 +125,7 @@ class Fit:
     def observed(self) -> np.ndarray:
         """The response at hand as ArviZ wants it, which tells counts by their integer type."""
         y = self.data.rows.y
-        is_whole = not self.specification.likelihood.has_noise and not (y % 1).any()
+        is_whole = self.specification.likelihood.discrete and not (y % 1).any()
         return y.astype(np.int64) if is_whole and np.abs(y).max() <= 2**53 else y
 
     @property

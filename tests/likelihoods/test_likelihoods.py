@@ -29,7 +29,7 @@ def compiled(likelihood, y, eta, sigma, shape):
     return value + likelihood.kernels.normaliser(y, weights, sigma, shape), score, curvature
 
 
-@pytest.fixture(params=sorted(LIKELIHOODS))
+@pytest.fixture(params=sorted(REFERENCE))
 def case(request):
     reference = REFERENCE[request.param]
     y = reference(ETA, 1.3, 3.5).rvs(random_state=0).astype(float)

@@ -22,7 +22,7 @@ def context(n=100, p=20, **options):
 def test_the_default_scale_gives_the_linear_predictor_the_variance_of_the_noise(prior, density):
     moments = [integrate.quad(lambda u, k=k: u**k * density(u), 0, np.inf)[0] for k in (0, 2)]
     even = (20 * moments[1] / moments[0]) ** -0.5
-    continuous, link = (prior.default_hyperprior(context(has_noise=b)) for b in (True, False))
+    continuous, link = (prior.default_hyperprior(context(has_sigma=b)) for b in (True, False))
     assert (type(continuous), type(link)) == (br.HalfCauchy, br.HalfStudentT)
     assert (continuous.scale, link.scale) == pytest.approx((even, 5 * even), rel=1e-3)
 
@@ -34,7 +34,7 @@ def test_the_default_scale_gives_the_linear_predictor_the_variance_of_the_noise(
 def test_the_horseshoe_scale_is_piironen_and_vehtaris(options, n, p, nonzero):
     prior, expected = br.Horseshoe(**options), nonzero / (p - nonzero) / np.sqrt(n)
     assert prior.default_hyperprior(context(n, p)).scale == pytest.approx(expected)
-    logistic = context(n, p, has_noise=False, pseudo_sigma=2.0)
+    logistic = context(n, p, has_sigma=False, pseudo_sigma=2.0)
     assert prior.default_hyperprior(logistic).scale == pytest.approx(2 * expected)
 
 

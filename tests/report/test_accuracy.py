@@ -63,7 +63,7 @@ def test_the_deviance_is_that_of_the_likelihood(likelihood, density):
     offset, w = np.linspace(-1, 1, 60), 1 + np.arange(60) % 3
     X, y = simulate(likelihood.name, offset=offset)
     model = estimator(likelihood, br.Normal(lam=1.0), method="map").fit(X, y, w, offset)
-    best = y if likelihood.has_noise else np.log(y + 1e-12)
+    best = y if likelihood.additive else np.log(y + 1e-12)
 
     def deviance(eta):
         return 2 * np.average(density(y, best, model.sigma_) - density(y, eta, model.sigma_), 0, w)

@@ -1,4 +1,4 @@
-"""The mode of a Gaussian model with a normal or flat prior."""
+"""The mode of a Gaussian model with a normal or flat prior (Hoerl & Kennard, 1970)."""
 
 import math
 

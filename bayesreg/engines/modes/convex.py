@@ -1,15 +1,19 @@
-"""A model's convex problem, solved at any sequence of penalties."""
+"""A model's convex problem, solved at any sequence of penalties.
+
+Each solution starts from the last, as in glmnet (Friedman, Hastie & Tibshirani, 2010).
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from bayesreg.engines.modes.optimality import Goal
-from bayesreg.engines.modes.response import Family, null_loss
-from bayesreg.engines.modes.solvers import ColumnSolver, DenseSolver, Solutions, new_solver
-from bayesreg.likelihoods import Gaussian
+from bayesreg.engines.modes.response import Family, convex_family, null_loss
+from bayesreg.engines.modes.solvers import ColumnSolver, DenseSolver, GramSolver, Solutions, Solver
+from bayesreg.engines.requirements import Algorithm, Requirement, choose, provided
+from bayesreg.engines.restarts import HAS_CONVEX_START
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats
 
@@ -20,6 +24,7 @@ _WORK_PER_CALL = 2e8
 _LONGEST_STRIDE = 0.5
 """No penalty is less than this share of the last. A longer step lets in too many columns."""
 _FORBIDDING = 1e150
+REQUIRES = provided("prior", "unit_penalty"), HAS_CONVEX_START
 
 
 def spread(model: Model, values: Floats) -> Floats:
@@ -48,6 +53,30 @@ def join(parts: list[Solutions]) -> Solutions:
     )
 
 
+def _has_moments(model: Model) -> bool:
+    return model.likelihood.quadratic and model.problem.is_tall
+
+
+def _fits_a_working_set(model: Model) -> bool:
+    always_in = np.count_nonzero(unit_penalty(model)[0] == 0)
+    return not model.problem.is_sparse and bool(always_in <= 0.8 * DenseSolver.room(model))
+
+
+SOLVERS: list[Algorithm[Callable[[Model], Solver]]] = [
+    Algorithm(
+        "the active-set method on a Gram matrix",
+        (Requirement("a Gaussian likelihood on tall data", _has_moments),),
+        GramSolver,
+    ),
+    Algorithm(
+        "proximal Newton on a working set",
+        (Requirement("dense columns, few of which lack an L1 penalty", _fits_a_working_set),),
+        DenseSolver,
+    ),
+    Algorithm("proximal Newton by coordinate descent", (), ColumnSolver),
+]
+
+
 class Convex:
     """The prior's convex penalty, under the likelihood or, if that is not convex, a Gaussian.
 
@@ -63,13 +92,11 @@ class Convex:
     """
 
     def __init__(self, model: Model, tolerance: float, max_iter: int | None) -> None:
-        likelihood, prior = model.likelihood, model.likelihood.shape_prior
-        shape = float(likelihood.fixed_shape or prior.typical)  # type: ignore[union-attr]
-        self.model = model
-        self.family = Family(likelihood, 1.0, shape) if likelihood.convex else Family(Gaussian())
+        choose([Algorithm("a solution path", REQUIRES, None)], model)
+        self.model, self.family = model, convex_family(model)
         self.goal = Goal(float(tolerance), null_loss(model, self.family), int(max_iter or MAX_ITER))
         self.l1, self.l2 = unit_penalty(model)
-        self.solver = new_solver(model, self.l1)
+        self.solver = choose(SOLVERS, model).implementation(model)
         self.largest_lam = self._lam = self.threshold(self.family)
 
     def threshold(self, family: Family) -> float:
@@ -104,8 +131,7 @@ class Convex:
         """Solve at each penalty in turn, yielding the solutions a short stretch at a time."""
         problem = self.model.problem
         n, p = problem.source.shape
-        summarised = self.model.likelihood.quadratic and problem.is_tall
-        size = p * p if summarised else problem.rows.x.size + 20 * n
+        size = p * p if _has_moments(self.model) else problem.rows.x.size + 20 * n
         most, start = max(1, int(_WORK_PER_CALL / (size + 1))), 0
         while start < len(lams):
             self._approach(lams[start])

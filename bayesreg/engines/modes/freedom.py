@@ -11,8 +11,8 @@ from bayesreg.data.squares import augmented_gram
 from bayesreg.engines.modes.closed_form import decomposition
 from bayesreg.engines.modes.columns import Packed, WeightedColumns, working_columns
 from bayesreg.engines.modes.convex import unit_penalty
+from bayesreg.engines.modes.path import SolutionPath
 from bayesreg.engines.modes.response import Family, curvature
-from bayesreg.engines.modes.trace import Trace
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats, Indices, Matrix
@@ -22,41 +22,48 @@ LARGEST_EXACT = 2000
 _PROBES = 8
 
 
-def degrees_of_freedom(model: Model, lams: Floats, trace: Trace) -> Floats:
+def degrees_of_freedom(model: Model, lams: Floats, path: SolutionPath) -> Floats:
     """Return the degrees of freedom of the mode at each penalty."""
     problem, l2 = model.problem, unit_penalty(model)[1]
     if model.is_penalised and is_conjugate(model):
         return decomposition(model).shrinkage(lams).sum(axis=1) + np.sum(~problem.penalised)
-    active = (trace.beta != 0) | ~problem.penalised
+    active = (path.beta != 0) | ~problem.penalised
     if not l2.any():
         return np.minimum(active.sum(axis=1), problem.source.shape[0] - problem.fit_intercept) * 1.0
-    faces = [np.flatnonzero(row) for row in active]
+    active_sets = [np.flatnonzero(row) for row in active]
     if model.likelihood.quadratic and problem.is_tall:
         gram = augmented_gram(problem)
-        pairs = zip(faces, lams, strict=True)
+        pairs = zip(active_sets, lams, strict=True)
         return np.array(
-            [_from_gram(gram[np.ix_(face, face)], lam * l2[face]) for face, lam in pairs]
+            [
+                _from_gram(gram[np.ix_(support, support)], lam * l2[support])
+                for support, lam in pairs
+            ]
         )
     (matrix, centre), rows = working_columns(problem), problem.rows
     packed, found = Packed.of(matrix), np.zeros(len(lams))
-    for k, face in enumerate(faces):
-        eta = matrix @ trace.beta[k] + (trace.intercept[k] - centre @ trace.beta[k]) + rows.shift
-        family = Family(model.likelihood, trace.sigma[k], trace.shape[k])
+    for k, support in enumerate(active_sets):
+        eta = matrix @ path.beta[k] + (path.intercept[k] - centre @ path.beta[k]) + rows.shift
+        family = Family(model.likelihood, path.sigma[k], path.shape[k])
         h = curvature(family, rows.y, rows.w.copy(), eta)
         hessian = WeightedColumns.of(matrix, packed, h, problem.fit_intercept)
-        found[k] = _from_columns(hessian, face, lams[k] * l2[face], problem.fit_intercept)
+        found[k] = _from_columns(hessian, support, lams[k] * l2[support], problem.fit_intercept)
     return found
 
 
-def _from_columns(hessian: WeightedColumns, face: Indices, ridge: Floats, intercept: bool) -> float:
+def _from_columns(
+    hessian: WeightedColumns, support: Indices, ridge: Floats, intercept: bool
+) -> float:
     n = len(hessian.h)
-    if len(face) <= min(n, LARGEST_EXACT):
-        return _from_gram(hessian.gram(face), ridge)
+    if len(support) <= min(n, LARGEST_EXACT):
+        return _from_gram(hessian.gram(support), ridge)
     if n <= LARGEST_EXACT:
-        return _from_kernel(hessian.matrix[:, face], hessian.h, ridge, intercept)
+        return _from_kernel(hessian.matrix[:, support], hessian.h, ridge, intercept)
     # Hutchinson's estimate of tr(B^½ (G + B)⁻¹ B^½), with fixed probes so that it is repeatable.
-    probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(face))) * np.sqrt(ridge)
-    return len(face) - float(np.mean([v @ hessian.solve(face, ridge, v, 200) for v in probes]))
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(support))) * np.sqrt(ridge)
+    return len(support) - float(
+        np.mean([v @ hessian.solve(support, ridge, v, 200) for v in probes])
+    )
 
 
 def _from_gram(gram: Floats, ridge: Floats) -> float:

@@ -1,7 +1,8 @@
 """The joint mode of β, σ and the likelihood's shape, by ascent from a convex solution.
 
 Each round improves σ and the shape, bounds the log prior below by its tangent penalty, and
-improves β under that bound. No step lowers the density.
+improves β under that bound. No step lowers the density. This is a minorise-maximise algorithm
+(Hunter & Lange, 2004), with the local linear approximation of Zou & Li (2008).
 """
 
 import functools
@@ -16,6 +17,8 @@ from bayesreg.engines.modes.convex import Convex, spread
 from bayesreg.engines.modes.optimality import Goal
 from bayesreg.engines.modes.response import Family
 from bayesreg.engines.modes.solvers import Solutions
+from bayesreg.engines.requirements import Algorithm, Requirement, choose, provided
+from bayesreg.likelihoods import Likelihood
 from bayesreg.model import Model
 from bayesreg.numerics.jit import kernel
 from bayesreg.priors.hyperpriors import log_hyperprior
@@ -30,6 +33,24 @@ _NOTICEABLE = 1e-4
 _SPACING = 1e-3
 
 _compile = functools.cache(kernel)
+
+
+def _has_tangent(model: Model) -> bool:
+    return model.prior.convex or provided("prior", "penalty_weights").is_met(model)
+
+
+def _has_density(model: Model) -> bool:
+    """Say whether the prior has a density, or σ is known and no modes need be compared."""
+    if not model.is_penalised or (model.sigma and model.prior.convex and model.likelihood.convex):
+        return True
+    has_kernels = provided("prior", "kernels").is_met(model)
+    return has_kernels and model.prior.kernels(model.context).log_marginal is not None
+
+
+REQUIRES = (
+    Requirement("the prior's `penalty_weights`, since it is not convex", _has_tangent),
+    Requirement("a `log_marginal` among the prior's `kernels`", _has_density),
+)
 
 
 class Peak(NamedTuple):
@@ -56,7 +77,12 @@ def is_direct(model: Model) -> bool:
     """Say whether the convex solution at the model's λ is already the mode of β."""
     likelihood, prior = model.likelihood, model.prior
     simple_prior = not model.is_penalised or (prior.convex and prior.lam is not None)
-    return simple_prior and likelihood.convex and likelihood.fixed_shape is not None
+    return simple_prior and likelihood.convex and has_one_deviance(likelihood)
+
+
+def has_one_deviance(likelihood: Likelihood) -> bool:
+    """Say whether the deviance depends on η alone, and on no parameter that is learned."""
+    return likelihood.sigma_factors_out and likelihood.fixed_shape is not None
 
 
 def tangent_penalty(model: Model, beta: Floats, sigma: float) -> tuple[Floats, Floats]:
@@ -73,12 +99,15 @@ class Ascent:
 
     def __init__(self, convex: Convex) -> None:
         model = convex.model
+        choose([Algorithm("the ascent to a joint mode", REQUIRES, None)], model)
         self._convex, likelihood = convex, model.likelihood
         self._scale = model.problem.response_scale or 1.0
-        shape = likelihood.fixed_shape or likelihood.shape_prior.typical  # type: ignore[union-attr]
-        self.family = Family(likelihood, model.sigma or self._scale, float(shape))
+        self.family = Family(
+            likelihood, model.sigma or self._scale, float(likelihood.typical_shape)
+        )
         self._tally = np.zeros(1), np.array([model.problem.n])
-        if likelihood.fixed_shape is None and not likelihood.has_noise:
+        # The normaliser of additive noise does not depend on y.
+        if likelihood.parameters and not likelihood.additive:
             values, position = np.unique(model.problem.rows.y, return_inverse=True)
             self._tally = values, np.bincount(position, model.problem.rows.w)
 

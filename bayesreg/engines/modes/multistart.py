@@ -53,6 +53,7 @@ class MultiStart:
         short = convex.goal._replace(max_iter=PILOT_STEPS)
         with convex.weighted(start.weights):
             beta = convex.solve_once(0 * l2, l2, convex.family, short).beta[0]
-            misfit = -2 * convex.solver.log_likelihood(convex.family) + l2 @ beta**2
+            deviance = -2 * convex.family.sigma**2 * convex.solver.log_likelihood(convex.family)
+        misfit = max(deviance, 0.0) + l2 @ beta**2
         powers = model.problem.n + len(model.context.factor) + 1
         return _Pilot(beta, model.sigma or math.sqrt(misfit / powers) or self.ascent.family.sigma)

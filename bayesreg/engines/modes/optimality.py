@@ -36,12 +36,12 @@ class Goal(NamedTuple):
     max_iter: int
 
 
-class Allowance(NamedTuple):
-    """How far a gradient may miss: floor · length, and a share of a, or of pull · length."""
+class Tolerance(NamedTuple):
+    """The KKT violation allowed: floor · length, and a share of a or of typical_score · length."""
 
     floor: float
     share: float
-    pull: float
+    typical_score: float
 
 
 @kernel
@@ -54,33 +54,33 @@ def reach(c: Coordinates, size: int) -> float:
 
 
 @kernel
-def allowance(c: Coordinates, size: int, goal: Goal, floor: float) -> Allowance:
-    """Return the misses that keep the duality gap within the goal."""
+def kkt_tolerance(c: Coordinates, size: int, goal: Goal, floor: float) -> Tolerance:
+    """Return the KKT violations that keep the duality gap within the goal."""
     penalty = 0.0
     for j in range(size):
         penalty += (c.a[j] + c.b[j] * abs(c.beta[j])) * abs(c.beta[j])
     if penalty == 0.0:
-        return Allowance(floor, 0.0, 0.0)
+        return Tolerance(floor, 0.0, 0.0)
     share = min(0.25 * goal.tolerance * goal.null_loss / penalty, 0.5 * math.sqrt(goal.tolerance))
-    return Allowance(floor, share, penalty / reach(c, size))
+    return Tolerance(floor, share, penalty / reach(c, size))
 
 
 @kernel
-def miss(c: Coordinates, j: int, allowed: Allowance) -> float:
-    """Return the violation of a coordinate's optimality condition, in units of its allowance."""
+def kkt_violation(c: Coordinates, j: int, allowed: Tolerance) -> float:
+    """Return the violation of a coordinate's optimality condition, in units of its tolerance."""
     beta, a = c.beta[j], c.a[j]
     slope = c.gradient[j] - c.b[j] * beta
     excess = abs(slope) - a if beta == 0.0 else abs(slope - math.copysign(a, beta))
-    scale = a if a > 0.0 else allowed.pull * c.lengths[j]
+    scale = a if a > 0.0 else allowed.typical_score * c.lengths[j]
     return 0.0 if excess <= 0.0 else excess / (allowed.floor * c.lengths[j] + allowed.share * scale)
 
 
 @kernel
-def worst_miss(c: Coordinates, size: int, allowed: Allowance) -> float:
-    """Return the largest miss, or NaN if there is one."""
+def worst_violation(c: Coordinates, size: int, allowed: Tolerance) -> float:
+    """Return the largest KKT violation, or NaN if there is one."""
     worst = 0.0
     for j in range(size):
-        found = miss(c, j, allowed)
+        found = kkt_violation(c, j, allowed)
         if found > worst or found != found:
             worst = found
     return worst
@@ -88,9 +88,9 @@ def worst_miss(c: Coordinates, size: int, allowed: Allowance) -> float:
 
 @kernel
 def best_coordinate(c: Coordinates, j: int, curvature: float) -> float:
-    """Return the minimiser along one coordinate, by soft thresholding."""
+    """Return the minimiser along one coordinate, by soft thresholding (Friedman et al., 2007)."""
     if not curvature + c.b[j] > 0.0:
         return c.beta[j]
-    pull = c.gradient[j] + curvature * c.beta[j]
-    excess = abs(pull) - c.a[j]
-    return math.copysign(excess, pull) / (curvature + c.b[j]) if excess > 0.0 else 0.0
+    partial_score = c.gradient[j] + curvature * c.beta[j]
+    excess = abs(partial_score) - c.a[j]
+    return math.copysign(excess, partial_score) / (curvature + c.b[j]) if excess > 0.0 else 0.0

@@ -4,16 +4,13 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from bayesreg.engines.modes.optimality import ROUNDING, Coordinates
-from bayesreg.likelihoods import Likelihood
+from bayesreg.likelihoods import Gaussian, Likelihood
 from bayesreg.model import Model
 from bayesreg.numerics import lapack
 from bayesreg.numerics.jit import kernel
 from bayesreg.support.arrays import Floats
-
-_LARGEST_ETA = 700.0
 
 
 class Family(NamedTuple):
@@ -53,11 +50,22 @@ class Response(NamedTuple):
     trust: float
 
 
+def convex_family(model: Model) -> Family:
+    """Return the family of the convex problem that gives the mode, or a start for it."""
+    likelihood = model.likelihood
+    if not likelihood.convex:
+        return Family(Gaussian())
+    sigma = 1.0 if likelihood.sigma_factors_out else model.sigma or model.problem.response_scale
+    return Family(likelihood, sigma or 1.0, float(likelihood.typical_shape))
+
+
 def new_response(model: Model) -> tuple[Response, float]:
     """Return a response to `retarget`, and the part of the intercept that it already holds."""
-    rows, likelihood = model.problem.rows, model.likelihood
-    n, level = len(rows.y), _null_intercept(model)
-    if likelihood.has_noise:
+    rows, (likelihood, sigma, shape) = model.problem.rows, convex_family(model)
+    n = len(rows.y)
+    level = likelihood.null_intercept(rows, sigma, shape) if model.problem.fit_intercept else 0.0
+    if likelihood.additive:
+        # Only y − η matters, and taking the level out of y saves its digits.
         y, eta = rows.target - level, np.zeros(n)
     else:
         y, eta = rows.y.copy(), rows.shift + level
@@ -82,9 +90,7 @@ def retarget(r: Response, weights: Floats, family: Family) -> Response:
 def derivatives(family: Family, y: Floats, weights: Floats, eta: Floats) -> tuple[Floats, Floats]:
     """Return each row's score, and its weight in the least squares that approximates the loss."""
     likelihood, sigma, shape = family
-    score, found = np.empty((2, len(y)))
-    likelihood.kernels.evaluate(y.copy(), weights * sigma**2, eta, sigma, shape, score, found)
-    return score, found
+    return likelihood.evaluate(y, weights * sigma**2, eta, sigma, shape)[1:]
 
 
 def curvature(family: Family, y: Floats, weights: Floats, eta: Floats) -> Floats:
@@ -92,44 +98,15 @@ def curvature(family: Family, y: Floats, weights: Floats, eta: Floats) -> Floats
     return weights if family.likelihood.quadratic else derivatives(family, y, weights, eta)[1]
 
 
-def saturated_eta(likelihood: Likelihood, y: Floats) -> Floats:
-    """Return the linear predictor that fits each row best."""
-    if likelihood.has_noise:
-        return y
-    with np.errstate(divide="ignore"):
-        return np.clip(likelihood.link(y), -_LARGEST_ETA, _LARGEST_ETA)
-
-
 def null_loss(model: Model, family: Family) -> float:
     """Return half the RSS or deviance of the model that has only the intercept."""
     problem = model.problem
-    if model.likelihood.has_noise:
+    if model.likelihood.additive:
         level = 0.0 if problem.fit_intercept else problem.moments.mean[-1]
         return 0.5 * problem.n * float(problem.moments.variance[-1] + level**2)
     null = retarget(new_response(model)[0], problem.rows.w, family)
-    loss, best = null.loss[0], saturated_eta(model.likelihood, null.y)
+    loss, best = null.loss[0], model.likelihood.saturated_eta(null.y, family.sigma, family.shape)
     return abs(loss - retarget(null._replace(eta=best), problem.rows.w, family).loss[0])
-
-
-def _null_intercept(model: Model) -> float:
-    """Return the intercept at which the expected total of y is the observed one."""
-    rows, likelihood = model.problem.rows, model.likelihood
-    if not model.problem.fit_intercept:
-        return 0.0
-    w = rows.w / rows.w.sum()
-    if likelihood.has_noise:
-        return float(w @ rows.target)
-    level = saturated_eta(likelihood, np.array([w @ rows.y]))[0]
-    if rows.offset is None:
-        return float(level)
-
-    def surplus(intercept: float) -> float:
-        return w @ (likelihood.mean(np.minimum(rows.shift + intercept, _LARGEST_ETA)) - rows.y)
-
-    low, high = level - rows.offset.max() - 1, level - rows.offset.min() + 1
-    if not surplus(low) < 0 < surplus(high):
-        return float(low)
-    return optimize.brentq(surplus, low, high, xtol=1e-3, disp=False)
 
 
 @kernel

@@ -1,7 +1,8 @@
 """Three solvers of one convex problem, each warm-started from its last solution.
 
 They minimise RSS + λ Σ (l₁|β| + l₂β²) over the working coefficients. For other likelihoods,
-−2σ² times the log-likelihood stands in for the RSS.
+−2σ² times the log-likelihood stands in for the RSS, and each step minimises its quadratic
+approximation (proximal Newton: Lee, Sun & Saunders, 2014).
 """
 
 import math
@@ -10,15 +11,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bayesreg.data.squares import augmented_gram, working_means
-from bayesreg.engines.modes import members, newton
+from bayesreg.engines.modes import newton, working_set
 from bayesreg.engines.modes.columns import Packed, WeightedColumns, add_columns, working_columns
 from bayesreg.engines.modes.optimality import (
     NEAR,
     Coordinates,
     Goal,
-    allowance,
+    kkt_tolerance,
     reach,
-    worst_miss,
+    worst_violation,
 )
 from bayesreg.engines.modes.quadratic import ITERATIONS, Quadratic, follow_gram, new_quadratic
 from bayesreg.engines.modes.response import (
@@ -107,9 +108,8 @@ class _RowSolver:
         self._weights, self._family = weights.copy(), None
 
     def log_likelihood(self, family: Family) -> float:
-        r, unused = self.response, np.empty((2, len(self._weights)))
-        evaluate = family.likelihood.kernels.evaluate
-        return evaluate(r.y, self._weights, r.eta, family.sigma, family.shape, *unused)
+        r, (likelihood, sigma, shape) = self.response, family
+        return likelihood.evaluate(r.y, self._weights, r.eta, sigma, shape)[0]
 
 
 class DenseSolver(_RowSolver, _FactorSolver):
@@ -121,7 +121,7 @@ class DenseSolver(_RowSolver, _FactorSolver):
         z = problem.matrix(ones=problem.fit_intercept).T
         room = min(len(z), self.room(model))
         require_memory(2 * room**2, f"The Gram matrix of {room:,} columns", "Use fewer columns.")
-        self._design = members.new_design(z)
+        self._design = working_set.new_design(z)
         self._quadratic = new_quadratic(np.empty((room, room)), 0)
         self._at = _origin(np.sqrt(np.einsum("ij,ij->i", z, z)))
 
@@ -209,11 +209,12 @@ class ColumnSolver(_RowSolver):
         r, at, p = self.response, self._at, len(self._at.beta)
         previous, patience, root_n = math.inf, 1.0, math.sqrt(len(r.y))
         for step in range(goal.max_iter + 1):
-            allowed = allowance(at, p, goal, patience * gradient_floor(r, reach(at, p)))
-            worst = worst_miss(at, p, allowed)
+            allowed = kkt_tolerance(at, p, goal, patience * gradient_floor(r, reach(at, p)))
+            worst = worst_violation(at, p, allowed)
             if self._has_intercept and (imbalance := abs(r.score.sum())):
                 worst = max(
-                    worst, imbalance / root_n / (allowed.floor + allowed.share * allowed.pull)
+                    worst,
+                    imbalance / root_n / (allowed.floor + allowed.share * allowed.typical_score),
                 )
             if not worst > 1 or step == goal.max_iter or NEAR <= worst == previous:
                 break
@@ -240,12 +241,3 @@ class ColumnSolver(_RowSolver):
         change = np.full(len(r.y), lift)
         add_columns(self._packed, step, change)
         self._level += lift * search_line(family.evaluate, r, change, self._at, start)
-
-
-def new_solver(model: Model, l1: Floats) -> Solver:
-    """Return the solver that suits the data, at β = 0."""
-    if model.likelihood.quadratic and model.problem.is_tall:
-        return GramSolver(model)
-    if model.problem.is_sparse or np.count_nonzero(l1 == 0) > 0.8 * DenseSolver.room(model):
-        return ColumnSolver(model)
-    return DenseSolver(model)

@@ -20,8 +20,10 @@ from bayesreg.engines.collapse import fits_only_a_few, refuse_collapse, sigma_ha
 from bayesreg.engines.pymc.build import Written, assemble, write
 from bayesreg.engines.pymc.linker import graph_lock, link, stabilise
 from bayesreg.engines.pymc.newton import Minimum, Smooth, minimise
-from bayesreg.engines.restarts import LEVEL, PILOT_STEPS, restarts
+from bayesreg.engines.requirements import Algorithm, choose, provided
+from bayesreg.engines.restarts import HAS_CONVEX_START, LEVEL, PILOT_STEPS, restarts
 from bayesreg.engines.settings import Settings
+from bayesreg.engines.surrogate import null_fit
 from bayesreg.likelihoods import Gaussian
 from bayesreg.model import Model
 from bayesreg.model.estimates import Mode
@@ -41,7 +43,10 @@ def find_mode(model: Model, settings: Settings) -> Mode:
 
     Where the density is not log-concave, it is the highest of the modes from several starts.
     """
-    budget = settings.max_iter or MAX_STEPS
+    return choose(SOLVERS, model).implementation(model, settings.max_iter or MAX_STEPS)
+
+
+def _highest_mode(model: Model, budget: int) -> Mode:
     with serial_blas:
         density = _Density(model)
         best: tuple[float, Mode] | None = None
@@ -55,6 +60,14 @@ def find_mode(model: Model, settings: Settings) -> Mode:
     if _has_collapsed(model, best[1]):
         raise refuse_collapse(model)
     return best[1]
+
+
+_REQUIRES = (
+    provided("prior", "pymc_density"),
+    provided("likelihood", "pymc_distribution"),
+    HAS_CONVEX_START,
+)
+SOLVERS = [Algorithm("the PyMC optimiser", _REQUIRES, _highest_mode)]
 
 
 def _starts(model: Model, density: "_Density", budget: int) -> Iterator[Minimum]:
@@ -170,14 +183,10 @@ class _Density:
         return values
 
     def origin(self) -> Floats:
-        """Return zero slopes, and an intercept that is roughly right."""
-        problem, likelihood = self._model.problem, self._model.likelihood
-        x = np.zeros(self._size)
-        if likelihood.has_noise:
-            x[problem.p :] = problem.moments.mean[-1]
-        elif problem.fit_intercept:
-            rows = problem.rows
-            x[-1] = likelihood.link(np.average(rows.y, weights=rows.w)) - rows.shift.max()
+        """Return zero slopes, and the best intercept for them."""
+        model, x = self._model, np.zeros(self._size)
+        sigma = model.sigma or model.problem.response_scale or 1.0
+        x[model.problem.p :] = null_fit(model, sigma, model.likelihood.typical_shape).intercept
         return x
 
     def reset(self, sigma: float) -> None:

@@ -6,9 +6,11 @@ import numpy as np
 
 from bayesreg.engines.modes import penalty_at
 from bayesreg.engines.modes.freedom import degrees_of_freedom
+from bayesreg.engines.modes.joint import has_one_deviance
+from bayesreg.engines.modes.path import PathSolver, SolutionPath
 from bayesreg.engines.modes.response import Family, curvature
-from bayesreg.engines.modes.trace import Trace, Tracer
 from bayesreg.engines.settings import Settings
+from bayesreg.engines.surrogate import predictor
 from bayesreg.engines.tuning.curve import FOLDS, Validator
 from bayesreg.engines.tuning.losses import mean_square, times_working
 from bayesreg.engines.tuning.search import USUAL_COUNT, search_lam
@@ -23,8 +25,8 @@ _SATURATED = 0.1
 
 def choose_lam(model: Model, settings: Settings) -> float:
     """Return the penalty with the smallest cross-validated error."""
-    # The tracer's copy of X goes before the folds make theirs.
-    usual = Tracer(model, max_iter=settings.max_iter).grid(USUAL_COUNT)
+    # The path solver's copy of X goes before the folds make theirs.
+    usual = PathSolver(model, max_iter=settings.max_iter).grid(USUAL_COUNT)
     validator = Validator(model, settings.seed, max_iter=settings.max_iter, only_best=True)
     return search_lam(validator, usual).lam_min
 
@@ -32,26 +34,34 @@ def choose_lam(model: Model, settings: Settings) -> float:
 def residual_scale(model: Model, mode: Mode, settings: Settings) -> float:
     """Estimate σ as √(RSS / (n − df − 1)), or by cross-validation if the fit is saturated.
 
-    The joint mode of σ is far too small when there are many coefficients.
+    The joint mode of σ is far too small when there are many coefficients. Without squared errors,
+    RSS / n is the square of the most likely σ at the mode's η.
     """
-    if not model.likelihood.has_noise:
+    likelihood = model.likelihood
+    if not likelihood.has_sigma:
         return 1.0
     problem, lams = model.problem, np.array([penalty_at(model, mode.sigma or 1.0)])
     beta, intercept = problem.to_working(mode.beta[None], np.array([mode.intercept]))
-    trace = Trace.of(beta, intercept, mode.sigma, mode.shape)
+    trace = SolutionPath.of(beta, intercept, mode.sigma, mode.shape)
     left = problem.n - problem.fit_intercept - degrees_of_freedom(model, lams, trace)[0]
     wide = problem.p + problem.fit_intercept >= problem.n
     if model.is_penalised and left < max(1 - 1e-9, _SATURATED * problem.n * wide):
+        if not (likelihood.expects_outliers or has_one_deviance(likelihood)):
+            return problem.response_scale  # A log score says nothing of σ, so this errs high.
         curve = Validator(model, settings.seed, max_iter=settings.max_iter).curve(lams)
         if math.isfinite(error := curve.error[0]):
             # The mean absolute value of normal noise is σ√(2/π).
             return (
-                math.sqrt(error) if model.likelihood.quadratic else error * math.sqrt(math.pi / 2)
+                error * math.sqrt(math.pi / 2) if likelihood.expects_outliers else math.sqrt(error)
             )
+    if not (likelihood.quadratic or likelihood.expects_outliers):
+        rows, eta = problem.rows, predictor(model, mode)
+        sigma = likelihood.likeliest("sigma", rows.y, rows.w, eta, mode.sigma, mode.shape)
+        return sigma * math.sqrt(problem.n / left if left > 0 else 1.0)
     return math.sqrt(_residual_squares(model, trace) / (left if left > 0 else problem.n))
 
 
-def _residual_squares(model: Model, trace: Trace) -> float:
+def _residual_squares(model: Model, trace: SolutionPath) -> float:
     """Return the RSS. Under heavy tails it has the weights that make σ the likelihood's scale."""
     problem = model.problem
     if model.likelihood.quadratic and problem.is_tall:

@@ -15,11 +15,12 @@ from bayesreg.engines.inliers import inlier_weights
 from bayesreg.engines.modes.closed_form import decomposition, shrinkage_loss
 from bayesreg.engines.modes.columns import Packed, WeightedColumns, working_columns
 from bayesreg.engines.modes.convex import penalty_size
+from bayesreg.engines.modes.joint import has_one_deviance
+from bayesreg.engines.modes.path import SolutionPath
 from bayesreg.engines.modes.quadratic import LEAST_PIVOT
 from bayesreg.engines.modes.response import Family, derivatives
-from bayesreg.engines.modes.trace import Trace
 from bayesreg.engines.ridge import is_conjugate
-from bayesreg.engines.tuning.losses import Losses, deviance, times_working, winsorised
+from bayesreg.engines.tuning.losses import Losses, times_working, winsorised
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats
 
@@ -29,7 +30,7 @@ _NEGLIGIBLE = 0.1
 """In units of σ². A penalty this small moves the log density by a twentieth."""
 
 
-def remaining_gain(model: Model, lam: float, mode: Trace, enough: float) -> float:
+def remaining_gain(model: Model, lam: float, mode: SolutionPath, enough: float) -> float:
     """Return a bound on the gain at one mode, in the units of the cross-validated error.
 
     A bound that is no more than `enough` is not sharpened.
@@ -45,14 +46,15 @@ def remaining_gain(model: Model, lam: float, mode: Trace, enough: float) -> floa
     eta = np.where(rows.w > 0, _times(problem, beta) + mode.intercept[0] + rows.shift, 0.0)
     family = Family(likelihood, mode.sigma[0], mode.shape[0])
     score, curvature = derivatives(family, rows.y, rows.w, eta)
-    if likelihood.has_noise and not likelihood.quadratic:
+    if likelihood.expects_outliers:
         return _robust_gain(model, lam, beta, rows.y - eta, curvature)
-    whole = float(rows.w @ deviance(likelihood, rows.y, eta, family.shape)) / problem.n
+    sigma = 1.0 if has_one_deviance(likelihood) else family.sigma
+    whole = float(rows.w @ likelihood.deviance(rows.y, eta, sigma, family.shape)) / problem.n
     if whole <= enough:
         return whole
     curvature = np.maximum(curvature, 1e-10 * np.abs(score))
     change = _least_squares(problem, score / np.maximum(curvature, 1e-300), curvature)[1]
-    return min(whole, float(score @ change) / problem.n)
+    return min(whole, float(score @ change) / sigma**2 / problem.n)
 
 
 def _robust_gain(

@@ -7,9 +7,8 @@ import numpy as np
 
 from bayesreg.data.problem import Problem
 from bayesreg.data.rows import BLOCK_FLOATS, Moments, Rows
-from bayesreg.engines.modes.response import saturated_eta
-from bayesreg.engines.modes.trace import Trace
-from bayesreg.likelihoods import Likelihood
+from bayesreg.engines.modes.joint import has_one_deviance
+from bayesreg.engines.modes.path import SolutionPath
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats
 
@@ -32,15 +31,15 @@ class Losses(NamedTuple):
 
 def is_winsorised(model: Model) -> bool:
     """Say whether the likelihood expects outliers, which must then not decide the penalty."""
-    return model.likelihood.has_noise and not model.likelihood.quadratic
+    return model.likelihood.expects_outliers
 
 
 def measure(model: Model) -> str:
     """Name the loss that a model's folds are scored by."""
     likelihood = model.likelihood
-    if likelihood.has_noise:
+    if likelihood.quadratic or is_winsorised(model):
         return "winsorised mean absolute error" if is_winsorised(model) else "mean squared error"
-    return "mean deviance" if likelihood.fixed_shape is not None else "mean −2 log-likelihood"
+    return "mean deviance" if has_one_deviance(likelihood) else "mean −2 log-likelihood"
 
 
 def winsorised(parts: list[Losses]) -> list[Losses]:
@@ -53,16 +52,7 @@ def winsorised(parts: list[Losses]) -> list[Losses]:
     return [Losses(np.minimum(v, _LARGEST_ERROR * median), w) for v, w in parts]
 
 
-def deviance(likelihood: Likelihood, y: Floats, eta: Floats, shape: Floats | float) -> Floats:
-    """Return the deviance of each y, at σ = 1."""
-    if likelihood.quadratic:
-        return np.square(y - eta)
-    best = likelihood.log_density(y, saturated_eta(likelihood, y), 1.0, shape)
-    with np.errstate(over="ignore"):
-        return 2 * (best - likelihood.log_density(y, eta, 1.0, shape))
-
-
-def row_losses(model: Model, rows: Rows, trace: Trace) -> Losses:
+def row_losses(model: Model, rows: Rows, trace: SolutionPath) -> Losses:
     """Score rows. They are kept apart only if their errors are still to be winsorised."""
     likelihood, weights, shift = model.likelihood, rows.w, rows.shift
     parts = []
@@ -72,21 +62,21 @@ def row_losses(model: Model, rows: Rows, trace: Trace) -> Losses:
         if is_winsorised(model):
             parts.append(Losses(np.abs(y - eta), weights[block]))
             continue
-        if likelihood.fixed_shape is not None:
-            loss = deviance(likelihood, y, eta, likelihood.fixed_shape)
+        if has_one_deviance(likelihood):
+            loss = likelihood.deviance(y, eta, 1.0, likelihood.typical_shape)
         else:
             with np.errstate(over="ignore"):
-                loss = -2 * likelihood.log_density(y, eta, 1.0, trace.shape)
+                loss = -2 * likelihood.log_density(y, eta, trace.sigma, trace.shape)
         parts.append(Losses(Losses(loss, weights[block]).mean[None], weights[block].sum()[None]))
     return Losses(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def moment_losses(problem: Problem, moments: Moments, trace: Trace) -> Losses:
+def moment_losses(problem: Problem, moments: Moments, trace: SolutionPath) -> Losses:
     """Score the rows that `moments` summarise, as one group."""
     return Losses(mean_square(problem, moments, trace)[None], np.array([moments.n]))
 
 
-def mean_square(problem: Problem, moments: Moments, trace: Trace) -> Floats:
+def mean_square(problem: Problem, moments: Moments, trace: SolutionPath) -> Floats:
     """Return the mean squared residual at each penalty, of the rows that `moments` summarise."""
     recipe = np.zeros((len(trace.beta), len(moments.origin)))
     recipe[:, problem.kept], recipe[:, -1] = -trace.beta / problem.scale, 1.0

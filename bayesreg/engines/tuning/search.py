@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.data.problem import Problem
-from bayesreg.engines.modes.joint import is_direct
+from bayesreg.engines.modes.joint import has_one_deviance, is_direct
 from bayesreg.engines.tuning.curve import CrossValidation, Validator
 from bayesreg.engines.tuning.gain import remaining_gain
 from bayesreg.model import Model
@@ -56,15 +56,24 @@ def search_lam(validator: Validator, usual: Floats) -> CrossValidation:
     return _joined(curve, above) if is_better else curve
 
 
+def _is_log_density(model: Model) -> bool:
+    """Say whether the loss has no natural zero, since it shifts with the units of y."""
+    likelihood = model.likelihood
+    return not (likelihood.discrete or likelihood.expects_outliers or has_one_deviance(likelihood))
+
+
 def _slack(model: Model, null: float, least: float) -> float:
-    floor = _ROUNDING * null if model.likelihood.has_noise else _LEAST_DEVIANCE * min(null, 1.0)
+    if _is_log_density(model):
+        return _SLACK_OF_BEST  # It moves as the logarithm of a squared error does.
+    floor = _ROUNDING * null if model.likelihood.has_sigma else _LEAST_DEVIANCE * min(null, 1.0)
     return max(min(_SLACK_OF_NULL * null, _SLACK_OF_BEST * least), floor)
 
 
 def _may_fall_below(target: float, curve: CrossValidation, validator: Validator) -> bool:
     """Say whether a penalty below the curve's last could have an error below `target`."""
     lams, error = curve.lams, curve.error
-    if not (0 < target < math.inf and math.isfinite(error[-1])):
+    lowest = -math.inf if _is_log_density(validator.model) else 0.0
+    if not (lowest < target < math.inf and math.isfinite(error[-1])):
         return False
     # A fit that already interpolates has nothing to gain on its own rows, and yet it still moves,
     # in proportion to λ. So the curve's last stretch is continued to λ = 0.

@@ -22,7 +22,7 @@ class Scores:
     prediction : ndarray
         The predictive mean.
     below, through : ndarray
-        The predictive P(Y < y) and P(Y ≤ y), which differ for a discrete response.
+        The predictive P(Y < y) and P(Y ≤ y), which differ where y has a probability.
     """
 
     elpd: Floats
@@ -45,10 +45,12 @@ def weighted_predictions(
     picks = _resample(weights, max(16, eta.shape[1] // 10))
     parameters = np.take_along_axis(eta, picks, axis=1), draws.sigma[picks], draws.shape[picks]
     with np.errstate(over="ignore"):
-        prediction = np.einsum("is,is->i", weights, likelihood.mean(eta))
+        prediction = np.einsum(
+            "is,is->i", weights, likelihood.predictive_mean(eta, draws.sigma, draws.shape)
+        )
         below = through = likelihood.cdf(y[:, None], *parameters).mean(axis=1)
-        if not likelihood.has_noise:
-            below = likelihood.cdf(y[:, None] - 1, *parameters).mean(axis=1)
+        if likelihood.has_mass(y).any():
+            below = likelihood.cdf(likelihood.just_below(y[:, None]), *parameters).mean(axis=1)
     return np.column_stack([prediction, below, through])
 
 

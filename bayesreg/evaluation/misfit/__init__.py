@@ -28,10 +28,10 @@ def find_misfits(
         return ()
     benchmark = Benchmark(model, estimate)
     found = [overdispersion(benchmark, scale_is_given), too_few_events(model)]
-    if model.is_penalised and not scale_is_given:
-        found.append(suppressed_signal(benchmark))
-    if not (model.is_penalised and scale_is_given):
-        found.append(captured_by_leverage(benchmark))
+    if not (model.is_penalised and scale_is_given) and (rival := benchmark.affordable):
+        if model.is_penalised:
+            found.append(suppressed_signal(rival, model.prior.name))
+        found.append(captured_by_leverage(rival))
     if isinstance(estimate, Posterior):
         found.append(understated_errors(model.with_rows(rows), estimate))
     return tuple(filter(None, found))

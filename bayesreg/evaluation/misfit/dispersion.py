@@ -15,14 +15,17 @@ DRAWS = 40
 
 def overdispersion(benchmark: Benchmark, scale_is_given: bool) -> str:
     """Return a warning's message if the residuals are clearly too large, or else nothing."""
-    model, likelihood = benchmark.model, benchmark.model.likelihood
+    likelihood = benchmark.model.likelihood
     if likelihood.overdispersed is None:
         return ""
-    ratio = _dispersion(benchmark, benchmark.fitted, _degrees_of_freedom(benchmark))
+    df = _degrees_of_freedom(benchmark)
+    ratio, rival = _dispersion(benchmark, benchmark.fitted, df), benchmark.affordable
     # Shrinkage leaves residuals too, and they are no fault of the likelihood's.
-    if ratio and benchmark.exists:
-        ratio = _dispersion(benchmark, benchmark.unpenalised, model.problem.p + 1)
-    if not ratio or (scale_is_given and not benchmark.exists):
+    if ratio and rival and rival.exists:
+        df = rival.model.problem.p + 1 + (0.0 if rival is benchmark else df)
+        ratio = _dispersion(rival, rival.unpenalised, df)
+    # A given scale may shrink too much, which only a fit of all the columns can rule out.
+    if not ratio or (scale_is_given and not (rival is benchmark and benchmark.exists)):
         return ""
     return (
         f"The counts are over-dispersed: they vary {ratio:,.1f} times as much as the "

@@ -11,7 +11,7 @@ LEAST_EVENTS = 2.0
 def too_few_events(model: Model) -> str:
     """Return a warning's message if the unpenalised columns are bound to overfit, or nothing."""
     problem, free = model.problem, np.count_nonzero(~model.problem.penalised)
-    if model.likelihood.has_noise or free < 2:
+    if not model.likelihood.bounded or free < 2:
         return ""
     # Rows at an end of the support, such as zero counts, say little without the others.
     rows = problem.rows

@@ -20,7 +20,7 @@ STANDARD_ERRORS = 2.0
 def captured_by_leverage(benchmark: Benchmark) -> str:
     """Return a warning's message if most rows are fitted far better without a few, or nothing."""
     model = benchmark.model
-    if model.likelihood.convex or not is_searchable(model.problem):
+    if not model.likelihood.expects_outliers or not is_searchable(model.problem):
         return ""
     if (trimmed := trimmed_fit(model, benchmark.fitted)) is None:
         return ""

@@ -19,7 +19,7 @@ LEAST_RATIO = 1.2
 FALSE_ALARMS = 1e-4
 
 
-def suppressed_signal(benchmark: Benchmark) -> str:
+def suppressed_signal(benchmark: Benchmark, prior: str) -> str:
     """Return a warning's message if the unpenalised fit predicts clearly better, or nothing."""
     if not benchmark.exists:
         return ""
@@ -29,7 +29,7 @@ def suppressed_signal(benchmark: Benchmark) -> str:
     squares, beta = reduce_squares(quadratic.problem), problem.to_working(fitted.beta, 0.0)[0]
     own, rest = squares.rss(beta), squares.rest + model.noise_floor
     left = problem.n - problem.p - problem.fit_intercept
-    noise = rest / left if model.likelihood.has_noise else 1.0
+    noise = rest / left if model.likelihood.has_sigma else 1.0
     if not (left > 0 and noise > 0 and _is_surprising((own - rest) / noise, problem.p, left)):
         return ""
     if model.likelihood.quadratic:
@@ -39,7 +39,7 @@ def suppressed_signal(benchmark: Benchmark) -> str:
     else:
         best = benchmark.unpenalised
         own, rest = _loss(model, fitted), _loss(model, best)
-        noise = max(rest / left, 0.0 if model.likelihood.has_noise else 1.0)
+        noise = max(rest / left, 0.0 if model.likelihood.has_sigma else 1.0)
     # Mallows's and Akaike's estimate, with the allowance for new rows of X.
     expected = rest + 2 * (problem.p + 1) * noise * problem.n / left
     if not (own > LEAST_RATIO * expected and _is_surprising((own - rest) / noise, problem.p, left)):
@@ -50,7 +50,7 @@ def suppressed_signal(benchmark: Benchmark) -> str:
     if not problem.standardize:
         remedies = "set standardize=True, " + remedies
     return (
-        f"The {model.prior.name} prior suppresses a signal in "
+        f"The {prior} prior suppresses a signal in "
         f"{listing(problem.kept_names[j] for j in sorted(order))}: the fit's error is "
         f"{own / expected:,.1f} times what "
         f"{'least squares' if model.likelihood.quadratic else 'maximum likelihood'} can expect on "
@@ -65,15 +65,12 @@ def _is_surprising(drop: float, p: int, left: float) -> bool:
 
 
 def _loss(model: Model, point: Mode) -> float:
-    """Return the deviance, or for a continuous response the RSS with its outliers discounted."""
+    """Return the deviance, or under additive noise the RSS with its outliers discounted."""
     rows, likelihood = model.problem.rows, model.likelihood
-    if likelihood.has_noise:
+    if likelihood.additive:
         _, score, curvature = surrogate.evaluate(model, point)
         return float(point.sigma**2 * np.sum(score**2 / curvature))
-    with np.errstate(divide="ignore"):
-        saturated = np.clip(likelihood.link(rows.y), -700, 700)
-    best, own = (
-        likelihood.log_density(rows.y, eta, 1.0, point.shape)
-        for eta in (saturated, surrogate.predictor(model, point))
+    deviance = likelihood.deviance(
+        rows.y, surrogate.predictor(model, point), point.sigma, point.shape
     )
-    return float(2 * rows.w @ (best - own))
+    return float(point.sigma**2 * rows.w @ deviance)

@@ -1,11 +1,16 @@
 """The fit that the checks compare with: least squares, or maximum likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
+from bayesreg.data.problem import Problem
 from bayesreg.engines import surrogate
+from bayesreg.engines.propriety import has_many_levels
 from bayesreg.model import Model
 from bayesreg.model.estimates import Mode, Posterior
+from bayesreg.priors import Normal
 
 SPARE_ROWS = 10
 """With fewer rows than this beyond the columns, an unpenalised fit shows nothing."""
@@ -29,6 +34,33 @@ class Benchmark:
     def fitted(self) -> Mode:
         """The fit's own point estimate."""
         return self.model.centre(self.estimate)
+
+    @cached_property
+    def affordable(self) -> "Benchmark | None":
+        """The same benchmark, or with many levels one that holds their fitted effects as an offset.
+
+        It is None if there are no other columns.
+        """
+        problem, fitted = self.model.problem, self.fitted
+        if not has_many_levels(problem):
+            return self
+        others, rows = problem.kept[problem.category == 0], problem.rows
+        if not len(others):
+            return None
+        effects = fitted.beta.copy()
+        effects[others] = 0.0
+        rest = Problem.build(
+            replace(rows, x=rows.x[:, others], offset=rows.shift + rows.x @ effects),
+            tuple(problem.names[j] for j in others),
+            np.ones(len(others)),
+            fit_intercept=problem.fit_intercept,
+            standardize=problem.standardize,
+        )
+        if not self.model.likelihood.additive:
+            rest = replace(rest, response_scale=problem.response_scale)
+        # The checks use no prior, and the fit's own may not suit so few columns.
+        model = replace(self.model, problem=rest, prior=Normal())
+        return Benchmark(model, replace(fitted, beta=fitted.beta[others]))
 
     @cached_property
     def unpenalised(self) -> Mode:

@@ -1,9 +1,10 @@
-"""Projection for classes and counts, which needs Newton's method."""
+"""Projection for any likelihood, by Newton's method."""
 
 import numpy as np
 from scipy import linalg, sparse
 
 from bayesreg.evaluation.selection.projection import Projection, gain
+from bayesreg.evaluation.selection.targets import Means, Replicates, Scalars, Target
 from bayesreg.model import Model
 from bayesreg.results.prediction.blocks import linear_predictor, map_blocks
 from bayesreg.results.record import Draws
@@ -14,30 +15,35 @@ _NEWTON_TOLERANCE = 1e-5
 """Newton's method stops when it expects to gain less log-likelihood than this."""
 _STEADYING = 1e-6
 """The curvature added to the basis, of unit variance, so that a separating one stays finite."""
+_SEARCH_REPLICATES, _DRAW_REPLICATES = 32, 4
+"""Simulated responses for each row. The draws need fewer, since their errors average out."""
 
 
 class LinkProjection(Projection):
-    """For classes and counts: maximum likelihood, with the reference's means in place of y.
+    """Maximum likelihood, with y following the reference's distribution.
 
-    The search follows one point, the projection of the posterior predictive means. A shape φ
-    becomes 1/φ⊥ = 1/φ + the relative variance that the small model misses.
+    The search follows one point: the projection of the posterior predictive means, or without an
+    exponential family of the mean η. Then σ or the shape takes in what the small model misses.
     """
 
     def __init__(self, model: Model, reference: Draws) -> None:
         super().__init__(model, reference)
         rows = self._rows = model.problem.rows
-        self._weights, self._offset = rows.w, rows.shift
-        self._target = map_blocks(
-            lambda eta, _: self._mean(eta).mean(axis=1), rows.x, rows.offset, reference
+        self._offset, self._rng = rows.shift, np.random.default_rng(0)
+        sigma, shape = np.sqrt(np.mean(reference.sigma**2)), 1 / np.mean(1 / reference.shape)
+        self._scalars = Scalars(float(sigma), float(shape))
+        usual = map_blocks(
+            lambda eta, _: self._describe(eta).mean(axis=1), rows.x, rows.offset, reference
         )
-        self._shape = float(1 / np.mean(1 / reference.shape))
+        self._target = self._target_of(usual, self._scalars, _SEARCH_REPLICATES)
         self._first = int(model.problem.fit_intercept)
         # The intercept and then the basis, as functions of the rows, with unit variance.
         self._features = np.ones((self._first, len(rows.y)))
         self._point = np.zeros(self._first)
         if self._first:
-            usual = model.likelihood.link(np.average(self._target, weights=rows.w))
-            self._point[0] = np.nan_to_num(usual, neginf=0.0, posinf=0.0) - self._offset.max()
+            means = model.likelihood.mean(self._target.best_eta())
+            level = model.likelihood.on_link_scale(np.average(means, weights=rows.w))
+            self._point[0] = level - self._offset.max()
         self._settle()
 
     def add(self, columns: Indices) -> None:
@@ -61,91 +67,87 @@ class LinkProjection(Projection):
         return gain(z @ self._score, whole - crossed.T @ self._solve(self._factor, crossed), whole)
 
     def divergence(self) -> float:
-        target = np.clip(self._target, 1e-300, self.model.likelihood.support[1] * (1 - 1e-16))
-        best = self._evaluate(self._target, self.model.likelihood.link(target), self._shape)[0]
-        return best - self._height
+        return self._target.evaluate(self._target.best_eta(), self._scalars)[0] - self._height
 
     def summary_draws(self) -> Draws:
-        shape = self._widened(self._point, self._target, self._shape)
         own = self.reference.beta.mean(axis=0, keepdims=True)
-        return self._package(self._point[None], np.array([shape]), own)
+        return self._package([self._widen(self._target, self._point)], own)
 
     def draws(self) -> Draws:
-        points, shapes, rows = [], [], self._rows
-        for beta, intercept, _, shape in zip(*self.reference, strict=True):
-            target = self._mean(linear_predictor(rows.x, rows.offset, beta, intercept))
-            points.append(self._maximise(target, shape, self._point, self._factor))
-            shapes.append(self._widened(points[-1], target, shape))
-        return self._package(np.array(points), np.array(shapes), self.reference.beta)
+        found, rows = [], self._rows
+        for beta, intercept, sigma, shape in zip(*self.reference, strict=True):
+            eta, scalars = (
+                linear_predictor(rows.x, rows.offset, beta, intercept),
+                Scalars(sigma, shape),
+            )
+            target = self._target_of(self._describe(eta), scalars, _DRAW_REPLICATES)
+            point = self._maximise(target, scalars, self._point, self._factor)
+            found.append(self._widen(target, point))
+        return self._package(found, self.reference.beta)
 
-    def _package(self, points: Floats, shapes: Floats, own: Floats) -> Draws:
+    def _describe(self, eta: Floats) -> Floats:
+        """Return what a target is made from: the means if they suffice, and otherwise η."""
+        return self.model.likelihood.mean(eta) if Means.serves(self.model.likelihood) else eta
+
+    def _target_of(self, described: Floats, scalars: Scalars, replicates: int) -> Target:
+        arguments = self.model.likelihood, self._rows.w, scalars, described
+        if Means.serves(self.model.likelihood):
+            return Means(*arguments)
+        return Replicates(*arguments, replicates, self._rng)
+
+    def _widen(self, target: Target, point: Floats) -> tuple[Floats, Scalars]:
+        """Return a projection with its own σ and shape, and fitted again if σ changes the fit."""
+        scalars = target.widened(self._eta(point))
+        if not self.model.likelihood.sigma_factors_out:
+            point = self._maximise(target, scalars, point, None)
+            scalars = target.widened(self._eta(point))
+        return point, scalars
+
+    def _package(self, found: list[tuple[Floats, Scalars]], own: Floats) -> Draws:
+        points, scalars = map(np.array, zip(*found, strict=True))
         coordinates = points[:, self._first :] * np.sqrt(self.model.problem.n)
         level = points[:, : self._first].sum(axis=1)
-        return Draws(*self._to_user(coordinates, level, own), np.ones(len(points)), shapes)
+        return Draws(*self._to_user(coordinates, level, own), *scalars.T.copy())
 
     def _settle(self) -> None:
-        """Project the predictive means, and keep the derivatives there for the search."""
-        self._point = self._maximise(self._target, self._shape, self._point, None)
-        found = self._evaluate(self._target, self._eta(self._point), self._shape)
+        """Project the search's target, and keep the derivatives there."""
+        self._point = self._maximise(self._target, self._scalars, self._point, None)
+        found = self._target.evaluate(self._eta(self._point), self._scalars)
         self._height, self._score, self._curvature = found
         self._factor = self._factorise(self._curvature)
 
     def _maximise(
-        self, target: Floats, shape: float, point: Floats, factor: Floats | None
+        self, target: Target, scalars: Scalars, point: Floats, factor: Floats | None
     ) -> Floats:
         """Climb by Newton's method, keeping the Hessian's factor for as long as it serves."""
-        height, score, curvature = self._evaluate(target, self._eta(point), shape)
+        height, score, curvature = target.evaluate(self._eta(point), scalars)
         last = np.inf
         for _ in range(_NEWTON_STEPS):
             factor = self._factorise(curvature) if factor is None else factor
             slope = self._features @ score
             step = self._solve(factor, slope)
-            promise = float(step @ slope)
-            if not promise > _NEWTON_TOLERANCE:
+            decrement = float(step @ slope)
+            if not decrement > _NEWTON_TOLERANCE:
                 return point + step
             for halvings in range(60):
-                found = self._evaluate(target, self._eta(point + step / 2**halvings), shape)
+                found = target.evaluate(self._eta(point + step / 2**halvings), scalars)
                 if found[0] > height:
                     break
             else:
                 return point
             point, (height, score, curvature) = point + step / 2**halvings, found
-            factor, last = (None if halvings or promise > last / 10 else factor), promise
+            factor, last = (None if halvings or decrement > last / 10 else factor), decrement
         return point
-
-    def _evaluate(self, target: Floats, eta: Floats, shape: float) -> tuple[float, Floats, Floats]:
-        """Return the expected log-likelihood when E[y] = `target`, with its derivatives in η."""
-        likelihood, weights = self.model.likelihood, self._weights
-        # The log-likelihood is linear in y, so a binary y's two values can be weighted.
-        parts = [(target, weights)]
-        if likelihood.support == (0.0, 1.0):
-            parts = [(np.full(len(eta), y), weights * np.abs(1 - y - target)) for y in (0.0, 1.0)]
-        derivatives = np.empty((len(parts), 2, len(eta)))
-        height = sum(
-            likelihood.kernels.evaluate(y, w, eta, 1.0, float(shape), *out)
-            for (y, w), out in zip(parts, derivatives, strict=True)
-        )
-        score, curvature = derivatives.sum(axis=0)
-        return height, score, curvature
 
     def _factorise(self, curvature: Floats) -> Floats:
         scaled = self._features * np.sqrt(curvature)
         hessian = scaled @ scaled.T
-        hessian += np.diag(_STEADYING + 1e-12 * np.diag(hessian))
+        hessian += np.diag(_STEADYING / self._scalars.sigma**2 + 1e-12 * np.diag(hessian))
         return np.linalg.cholesky(hessian)
 
     @staticmethod
     def _solve(factor: Floats, right: Floats) -> Floats:
         return linalg.cho_solve((factor, True), right, check_finite=False)
-
-    def _widened(self, point: Floats, target: Floats, shape: float) -> float:
-        """Return the shape at which the small model's variance matches the reference's."""
-        if self.model.likelihood.shape_name is None:
-            return shape
-        mean = self._mean(self._eta(point))
-        missed = (target - mean) ** 2 + target**2 / shape
-        weights = self._weights / (shape + mean) ** 2
-        return min(shape, float(weights @ mean**2 / (weights @ missed)))
 
     def _combine(self, coefficients: Floats, columns: Indices) -> Floats:
         """Return combinations of centred working columns, as rows."""
@@ -157,6 +159,3 @@ class LinkProjection(Projection):
 
     def _eta(self, point: Floats) -> Floats:
         return point @ self._features + self._offset
-
-    def _mean(self, eta: Floats) -> Floats:
-        return self.model.likelihood.mean(eta)

@@ -81,7 +81,7 @@ class LinearProjection(Projection):
         self._level = reference.intercept + kept @ self._means(slice(None))
         self._beta = kept * problem.scale
         self._mean = self._beta.mean(axis=0)
-        self._pull = design.products(design.times(self._mean))
+        self._products = design.products(design.times(self._mean))
         parts = np.array_split(self._beta, 1 + len(kept) * len(design.roots) // (8 * BLOCK_FLOATS))
         self._squares = np.concatenate([np.sum(design.times(part) ** 2, axis=1) for part in parts])
         self._coordinates = np.empty((len(kept), 0))
@@ -92,10 +92,10 @@ class LinearProjection(Projection):
         self._coordinates = np.hstack([self._coordinates, self._beta @ new.T])
 
     def gradient(self) -> Floats:
-        return self._pull - self._coordinates.mean(axis=0) @ self.basis.loadings
+        return self._products - self._coordinates.mean(axis=0) @ self.basis.loadings
 
     def divergence(self) -> float:
-        missed = self._pull @ self._mean - np.sum(self._coordinates.mean(axis=0) ** 2)
+        missed = self._products @ self._mean - np.sum(self._coordinates.mean(axis=0) ** 2)
         return float(missed / (2 * np.mean(self.reference.sigma**2)))
 
     def draws(self) -> Draws:

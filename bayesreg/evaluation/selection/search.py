@@ -27,7 +27,7 @@ class Search:
     """
 
     def __init__(self, model: Model, reference: Draws, inputs: Indices) -> None:
-        kind = LinearProjection if model.likelihood.has_noise else LinkProjection
+        kind = LinearProjection if model.likelihood.additive else LinkProjection
         self.projection: Projection = kind(model, reference)
         owners, fixed = inputs[model.problem.kept], fixed_columns(model)
         labels, starts = np.unique(owners[~fixed], return_index=True)

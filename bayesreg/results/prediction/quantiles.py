@@ -1,8 +1,9 @@
 """Quantiles of a new observation, whose distribution function is F(y) = mean of Gₛ(y) over draws.
 
-G is the likelihood's own distribution function. Calling it for every row and draw would take a
-millisecond a row, so it is tabulated once as a function of t = (y − η) / scale, and compiled code
-looks it up. F is then inverted by Newton's method on the probit scale, where it is nearly straight.
+G is the likelihood's own distribution function, and in general F is inverted by bisection. That
+takes over a millisecond a row. So where G is a function of t = (y − η) / scale, it is tabulated
+once, and compiled code looks it up. F is then inverted by Newton's method on the probit scale,
+where it is nearly straight.
 """
 
 import math
@@ -13,6 +14,7 @@ from scipy import special
 
 from bayesreg.likelihoods import Likelihood
 from bayesreg.numerics.jit import compiled
+from bayesreg.numerics.roots import thresholds
 from bayesreg.results.prediction.blocks import pick
 from bayesreg.results.record import Draws
 from bayesreg.support.arrays import Floats, Indices, Mask
@@ -27,38 +29,79 @@ _NEWTON_STEPS = 8
 _NODES = np.concatenate([np.arange(1.0, 16), np.outer(2.0 ** np.arange(42), range(16, 32)).ravel()])
 """The counts that have a table: all up to 32, and then 16 for each doubling."""
 _LARGEST_COUNT = 1e307
+_PRECISION = 1e-5
+"""Of a bisection, in about one predictive standard deviation. The draws' own error is larger."""
 
 
-class Mixture(ABC):
+class Mixture:
     """The predictive distribution of rows that share these draws of σ and the shape.
 
     Attributes
     ----------
     draws : Draws
         The draws, in the order that the columns of η must have.
-    tables : ndarray of shape (node, shape bin, cell)
+    """
+
+    def __init__(self, likelihood: Likelihood, draws: Draws, levels: Floats) -> None:
+        self.likelihood, self.draws, self.levels = likelihood, draws, levels
+
+    def quantiles(self, eta: Floats) -> Floats:
+        """Return the quantiles of each row, given η of shape (row, draw)."""
+        with np.errstate(all="ignore"):
+            return np.column_stack([self._bisect(eta, level) for level in self.levels])
+
+    def _bisect(self, eta: Floats, level: float) -> Floats:
+        likelihood, draws, (low, high) = self.likelihood, self.draws, self.likelihood.support
+
+        def falls_short(y: Floats, rows: Indices) -> Mask:
+            at = np.floor(y) if likelihood.discrete else y
+            values = likelihood.cdf(
+                at.clip(low, high)[:, None], eta[rows], draws.sigma, draws.shape
+            )
+            return (y < low) | ((values.mean(axis=1) < level) & (y < high))
+
+        # An end of the support may hold a probability of its own, and must then be exact.
+        found, rows = np.full(len(eta), float(low)), np.arange(len(eta))
+        if math.isfinite(low):
+            rows = rows[falls_short(found, rows)]
+        centre, spread = _moments(eta[rows])
+        start = likelihood.mean(centre)
+        step = np.abs(likelihood.mean(centre + spread + draws.sigma.mean()) - start)
+        step = np.fmax(step, 1e-9 * np.abs(start) + 1e-300)
+        ends = thresholds(lambda y, which: falls_short(y, rows[which]), start, step, _PRECISION)
+        found[rows] = np.minimum(np.floor(ends) if likelihood.discrete else ends, high)
+        return found
+
+
+class _Tabulated(Mixture, ABC):
+    """A mixture that looks G up.
+
+    Attributes
+    ----------
+    tables : ndarray of shape (node, bin, cell)
         G on the grid. A continuous response has one node.
     precisions : ndarray of shape (node, draw)
         1 / scale.
+    shapes : ndarray
+        For each bin, the typical value of the parameter that G's form depends on.
     """
 
     tables: Floats
     precisions: Floats
 
-    def __init__(self, likelihood: Likelihood, draws: Draws, levels: Floats) -> None:
-        self.likelihood, self.levels = likelihood, levels
-        self.draws = pick(draws, np.argsort(draws.shape, kind="stable"))
-        count = len(draws.shape)
-        bins = min(SHAPE_BINS, count) if np.ptp(draws.shape) else 1
+    def __init__(self, likelihood: Likelihood, draws: Draws, levels: Floats, form: Floats) -> None:
+        order = np.argsort(form, kind="stable")
+        super().__init__(likelihood, pick(draws, order), levels)
+        count = len(form)
+        bins = min(SHAPE_BINS, count) if np.ptp(form) else 1
         self.edges = np.arange(bins + 1) * count // bins
         # Tails and variances are close to linear in the reciprocal of the shape.
-        self.shapes = np.diff(self.edges) / np.add.reduceat(1 / self.draws.shape, self.edges[:-1])
+        self.shapes = np.diff(self.edges) / np.add.reduceat(1 / form[order], self.edges[:-1])
         # The grid is even in t / (1 + |t|), so that it reaches both infinities.
         even = np.linspace(-1, 1, 4097 if bins == 1 else 1025)[1:-1]
         self.grid = even / (1 - np.abs(even))
 
     def quantiles(self, eta: Floats) -> Floats:
-        """Return the quantiles of each row, given η of shape (row, draw)."""
         centre, spread = _moments(eta)
         with np.errstate(all="ignore"):
             return np.column_stack([self._solve(eta, centre, spread, p) for p in self.levels])
@@ -75,18 +118,23 @@ class Mixture(ABC):
         return np.pad(values, [(0, 0), (1, 2)], constant_values=(0.0, 1.0))
 
 
-class _Continuous(Mixture):
+class _Additive(_Tabulated):
     """y = η + σ · noise."""
 
     def __init__(self, likelihood: Likelihood, draws: Draws, levels: Floats) -> None:
-        super().__init__(likelihood, draws, levels)
-        shapes = self.shapes[:, None]
-        values = likelihood.cdf(self.grid, np.zeros_like(shapes), 1.0, shapes)
+        super().__init__(likelihood, draws, levels, self._form(draws))
+        values = self._noise_cdf(self.shapes[:, None])
         self.tables, self.precisions = self._table(values)[None], 1 / self.draws.sigma[None]
         # The quantiles of the noise alone are the same for every row, and make a close start.
         self.noise = {
             p: np.interp(p, values.mean(0), self.grid) * draws.sigma.mean() for p in levels
         }
+
+    def _form(self, draws: Draws) -> Floats:
+        return draws.shape
+
+    def _noise_cdf(self, shapes: Floats) -> Floats:
+        return self.likelihood.cdf(self.grid, np.zeros_like(shapes), 1.0, shapes)
 
     def _solve(self, eta: Floats, centre: Floats, spread: Floats, level: float) -> Floats:
         z = special.ndtri(level)
@@ -112,11 +160,28 @@ class _Continuous(Mixture):
         return y
 
 
-class _Counts(Mixture):
+class _Multiplicative(_Additive):
+    """log y = η + σ · noise, where the form of the noise may vary slowly with σ."""
+
+    def quantiles(self, eta: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(super().quantiles(eta))
+
+    def _form(self, draws: Draws) -> Floats:
+        return 1 / draws.sigma
+
+    def _noise_cdf(self, shapes: Floats) -> Floats:
+        sigma = 1 / shapes
+        y = np.exp(np.clip(sigma * self.grid, -700, 700))
+        with np.errstate(over="ignore"):
+            return self.likelihood.cdf(y, np.zeros_like(sigma), sigma, self.draws.shape[0])
+
+
+class _Counts(_Tabulated):
     """Counts with a log link. P(Y < m) is a function of log m − η whose form varies slowly in m."""
 
     def __init__(self, likelihood: Likelihood, draws: Draws, levels: Floats) -> None:
-        super().__init__(likelihood, draws, levels)
+        super().__init__(likelihood, draws, levels, draws.shape)
         # Each node's table is made when a row first needs it. Until then its pages take no memory.
         self.tables = np.empty((len(_NODES), len(self.shapes), len(self.grid) + 3))
         self.precisions = np.empty((len(_NODES), len(draws.shape)))
@@ -176,7 +241,14 @@ class _Counts(Mixture):
 
 def mixture_of(likelihood: Likelihood, draws: Draws, levels: Floats) -> Mixture:
     """Return the mixture whose quantiles at `levels` are wanted."""
-    return (_Continuous if likelihood.has_noise else _Counts)(likelihood, draws, levels)
+    counts = likelihood.discrete and likelihood.link_name == "log" and not likelihood.has_sigma
+    if likelihood.additive:
+        return _Additive(likelihood, draws, levels)
+    if likelihood.multiplicative and not np.ptp(draws.shape):
+        return _Multiplicative(likelihood, draws, levels)
+    if counts and likelihood.exponential_family:
+        return _Counts(likelihood, draws, levels)
+    return Mixture(likelihood, draws, levels)
 
 
 def _narrow(low: Floats, high: Floats, at: Floats, short: Mask) -> tuple[Floats, Floats]:

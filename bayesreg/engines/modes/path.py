@@ -8,9 +8,9 @@ import numpy as np
 
 from bayesreg.engines.modes.closed_form import decomposition
 from bayesreg.engines.modes.convex import Convex, join
-from bayesreg.engines.modes.joint import is_direct
+from bayesreg.engines.modes.joint import has_one_deviance, is_direct
 from bayesreg.engines.modes.multistart import MultiStart
-from bayesreg.engines.modes.response import curvature, saturated_eta
+from bayesreg.engines.modes.response import curvature
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats, Mask
@@ -21,7 +21,7 @@ SPAN_TALL, SPAN_WIDE = 1e-3, 1e-2
 """The smallest λ of a lasso path as a share of the largest, with more rows than columns or not."""
 
 
-class Trace(NamedTuple):
+class SolutionPath(NamedTuple):
     """Working modes, with a row for each penalty. σ is 1 where β does not depend on it."""
 
     beta: Floats
@@ -35,12 +35,12 @@ class Trace(NamedTuple):
     def of(
         cls, beta: Floats, intercept: Floats, sigma: Floats | float, shape: Floats | float
     ) -> Self:
-        """Return the trace of modes that are known to be sound."""
+        """Return the path of modes that are known to be sound."""
         ones = np.ones(len(beta))
         return cls(beta, intercept, ones * sigma, ones * shape, ones > 0, ones < 0)
 
 
-class Tracer:
+class PathSolver:
     """The modes of one model at any penalties. Decreasing penalties are the fastest."""
 
     def __init__(
@@ -62,24 +62,28 @@ class Tracer:
         top, bottom = self._ridge_range() if is_conjugate(self.model) else self._range()
         return top * (span or bottom / top) ** np.linspace(0, 1, count)
 
-    def follow(self, lams: Floats, report: Callable[[int], None] = lambda done: None) -> Trace:
+    def follow(
+        self, lams: Floats, report: Callable[[int], None] = lambda done: None
+    ) -> SolutionPath:
         """Return the mode at each penalty, reporting now and then how many are done."""
         if not is_direct(self.model):
             peaks = []
             for lam in lams:
-                peaks.append(self._modes.best(self.model.with_lam(lam), lam)[: len(Trace._fields)])
+                peaks.append(
+                    self._modes.best(self.model.with_lam(lam), lam)[: len(SolutionPath._fields)]
+                )
                 report(len(peaks))
-            return Trace(*map(np.array, zip(*peaks, strict=True)))
+            return SolutionPath(*map(np.array, zip(*peaks, strict=True)))
         fixed = 1.0, self.model.likelihood.fixed_shape or 1.0
         if is_conjugate(self.model):
             ridge = decomposition(self.model)
-            return Trace.of(*ridge.coefficients(ridge.shrinkage(lams)), *fixed)
+            return SolutionPath.of(*ridge.coefficients(ridge.shrinkage(lams)), *fixed)
         stretches, done = [], 0
         for stretch in self._convex.follow(lams):
             stretches.append(stretch)
             report(done := done + len(stretch.beta))
         beta, intercept, converged = join(stretches)
-        return Trace.of(beta, intercept, *fixed)._replace(converged=converged)
+        return SolutionPath.of(beta, intercept, *fixed)._replace(converged=converged)
 
     def _ridge_range(self) -> tuple[float, float]:
         squares = decomposition(self.model).singular_values ** 2
@@ -101,9 +105,9 @@ class Tracer:
 
     def _largest_lam(self) -> float:
         convex = self._convex
-        if self.model.likelihood.fixed_shape is not None or self.model.likelihood.has_noise:
+        if has_one_deviance(self.model.likelihood) or not self.model.likelihood.convex:
             return convex.largest_lam
-        # The threshold depends on the shape, so that is learned first, with nothing let in.
+        # The threshold depends on σ or the shape, so they are learned first, with nothing let in.
         beyond = 1e6 * convex.largest_lam or 1.0
         ascent = self._modes.ascent
         ascent.climb(self.model.with_lam(beyond), convex.solve(beyond))
@@ -112,8 +116,8 @@ class Tracer:
     def _information(self) -> float:
         """Return the total curvature of the rows, about the mean response."""
         problem, family = self.model.problem, self._convex.family
-        if self.model.likelihood.has_noise:
+        if self.model.likelihood.additive:
             return problem.n
         mean = np.array([np.average(problem.rows.y, weights=problem.rows.w)])
-        eta = saturated_eta(family.likelihood, mean)
+        eta = family.likelihood.saturated_eta(mean, family.sigma, family.shape)
         return max(float(curvature(family, mean, np.array([problem.n]), eta)[0]), 1.0)

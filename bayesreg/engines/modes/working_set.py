@@ -1,7 +1,8 @@
 """The working set of a dense design: which columns are in its Gram matrix, and which should be.
 
-The columns are the rows of one array, and the members are kept first by swapping, so that BLAS
-sees them as a block. The others are only ever scanned for a gradient that calls for their entry.
+The columns are the rows of one array, and the working set is kept first by swapping, so that BLAS
+sees it as a block. The others are only ever scanned for a gradient that calls for their entry.
+Working sets are as in Johnson & Guestrin (2015).
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesreg.engines.modes.optimality import Coordinates
-from bayesreg.engines.modes.quadratic import FACE, MEMBERS, Quadratic
+from bayesreg.engines.modes.quadratic import ACTIVE, WORKING, Quadratic
 from bayesreg.numerics import lapack
 from bayesreg.numerics.jit import kernel
 from bayesreg.support.arrays import Floats, Indices
@@ -98,7 +99,7 @@ def scan(d: Design, c: Coordinates, size: int, score: Floats) -> None:
 @kernel
 def fill_gram(d: Design, q: Quadratic, first: int) -> None:
     """Compute the Gram matrix's rows and columns from `first` on."""
-    size, curvature = q.state[MEMBERS], d.curvature
+    size, curvature = q.state[WORKING], d.curvature
     for start in range(first, size, len(d.block)):
         stop = min(start + len(d.block), size)
         for j in range(start, stop):
@@ -122,22 +123,22 @@ def _swap(d: Design, c: Coordinates, j: int, k: int) -> None:
 
 
 @kernel
-def dismiss(d: Design, q: Quadratic, c: Coordinates, cut: float) -> None:
-    """Remove the members that are zero and whose gradient is at most `cut` times a."""
-    for j in range(q.state[MEMBERS] - 1, -1, -1):
+def drop_columns(d: Design, q: Quadratic, c: Coordinates, cut: float) -> None:
+    """Remove the working columns that are zero and whose gradient is at most `cut` times a."""
+    for j in range(q.state[WORKING] - 1, -1, -1):
         if c.beta[j] == 0.0 and q.row[j] < 0 and abs(c.gradient[j]) <= cut * c.a[j]:
-            last = q.state[MEMBERS] - 1
+            last = q.state[WORKING] - 1
             _swap(d, c, j, last)
             for i in range(last):
                 q.gram[j, i] = q.gram[i, j] = q.gram[last, last if i == j else i]
             q.row[j], q.row[last] = q.row[last], -1
             if q.row[j] >= 0:
-                q.face[q.row[j]] = j
-            q.state[MEMBERS] = last
+                q.active[q.row[j]] = j
+            q.state[WORKING] = last
 
 
 @kernel
-def count_calling(c: Coordinates, size: int, cut: float, floor: float) -> int:
+def count_violators(c: Coordinates, size: int, cut: float, floor: float) -> int:
     """Count the other columns whose gradient exceeds `cut` times a."""
     gradient, a, lengths, count = c.gradient[size:], c.a[size:], c.lengths[size:], 0
     for j in range(len(a)):
@@ -146,15 +147,17 @@ def count_calling(c: Coordinates, size: int, cut: float, floor: float) -> int:
 
 
 @kernel
-def admit(d: Design, q: Quadratic, c: Coordinates, score: Floats, cut: float, floor: float) -> None:
+def add_violators(
+    d: Design, q: Quadratic, c: Coordinates, score: Floats, cut: float, floor: float
+) -> None:
     """Add the columns whose gradient exceeds `cut` times a, or the strongest if they are many."""
-    first = size = q.state[MEMBERS]
-    wanted = min(max(32, q.state[FACE]), len(q.gram) - size)
+    first = size = q.state[WORKING]
+    wanted = min(max(32, q.state[ACTIVE]), len(q.gram) - size)
     high = 1e12
-    if count_calling(c, size, cut, floor) > wanted:
+    if count_violators(c, size, cut, floor) > wanted:
         for _ in range(14):
             middle = math.sqrt(cut * high)
-            if count_calling(c, size, middle, floor) >= wanted:
+            if count_violators(c, size, middle, floor) >= wanted:
                 cut = middle
             else:
                 high = middle
@@ -164,5 +167,5 @@ def admit(d: Design, q: Quadratic, c: Coordinates, score: Floats, cut: float, fl
             # What called for its entry may have been an estimate, or out of date.
             c.gradient[size] = lapack.dot(score, d.z[size])
             size += 1
-    q.state[MEMBERS] = size
+    q.state[WORKING] = size
     fill_gram(d, q, first)

@@ -21,7 +21,7 @@ import bayesreg as br
 from bayesreg.numerics.diagnostics import diagnose
 from bayesreg.support.arrays import Floats
 
-SCALES = ("sigma", "tau", "nu", "phi")
+SCALES = ("sigma", "tau", "slab", "nu", "phi")
 ONE_THREAD = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",

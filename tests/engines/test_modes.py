@@ -124,7 +124,7 @@ def against_quadrature(x, y, prior, likelihood, starts):
         ("lasso", "gaussian", (0.42, 0.48, 0.52, 0.56, 0.62)),
         ("horseshoe", "gaussian", (0.48, 0.54, 0.62)),
         ("adaptive_lasso", "student_t", (0.6, 0.7, 0.8)),
-        ("ridge", "logistic", (1.55, 1.8, 2.2)),
+        ("ridge", "logistic", (1.3, 1.55, 2.2)),
     ],
 )
 def test_each_mode_gets_its_mass_as_the_signal_grows(prior, likelihood, strengths):

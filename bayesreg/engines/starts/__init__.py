@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.engines import surrogate
+from bayesreg.engines.starts.least_squares import Outlook, outlook
 from bayesreg.engines.starts.profile import along_profile
 from bayesreg.engines.starts.robust import robust_fit
 from bayesreg.engines.starts.start import Start, Typical
@@ -41,8 +42,12 @@ def find_starts(model: Model) -> list[Start]:
         pilots.append(robust)
     for pilot in pilots if _prior_can_split(model) else []:
         quadratic = surrogate.linearise(model, pilot)
-        starts += along_profile(model, quadratic, pilot)
-        if not model.prior.convex:
+        # A scale of the user's own can dig a valley anywhere, by being far from what the data say.
+        is_default = model.prior.tau is None and model.prior.lam is None
+        signal_is_even, columns_are_distinct = outlook(quadratic) if is_default else Outlook()
+        if model.hyperprior is not None and not signal_is_even:
+            starts += along_profile(model, quadratic, pilot)
+        if not model.prior.convex and not columns_are_distinct:
             starts += from_subsets(model, quadratic, pilot)
     return starts
 

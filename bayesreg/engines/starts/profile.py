@@ -8,9 +8,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
-from bayesreg.data.squares import profile_free, reduce_squares
 from bayesreg.engines import surrogate
 from bayesreg.engines.exact import ScalePosterior
 from bayesreg.engines.ridge import Ridge
@@ -29,8 +28,6 @@ SUPPRESSED = 0.2
 """A direction that keeps less of its least-squares estimate than this is suppressed."""
 SURPRISE = 1e-4
 """The p-value below which suppressed directions carry a signal. A false alarm costs only time."""
-EVEN = 1 / 3
-"""A signal is not in weak directions if they have this share of the mean eigenvalue."""
 
 
 def along_profile(model: Model, quadratic: Model, pilot: Mode) -> list[Start]:
@@ -39,8 +36,7 @@ def along_profile(model: Model, quadratic: Model, pilot: Mode) -> list[Start]:
     The model's own prior can have a peak where ridge has none. So least squares is returned too,
     if it sees a signal that the nearest peak suppresses.
     """
-    if model.hyperprior is None or (model.prior.tau is None and _signal_is_even(quadratic)):
-        return []
+    assert model.hyperprior is not None
     ridge = surrogate.decompose(quadratic)
     if not len(values := ridge.singular_values):
         return []
@@ -54,23 +50,6 @@ def along_profile(model: Model, quadratic: Model, pilot: Mode) -> list[Start]:
     if not any(k > home and density[k] > floor for k in others):
         taus += [_released(model, ridge)] * _suppresses_signal(model, ridge, math.exp(t[home]))
     return [_start(model, ridge, tau, pilot) for tau in taus]
-
-
-def _signal_is_even(quadratic: Model) -> bool:
-    """Say whether least squares lies in directions of ordinary strength, at the cost of a solve."""
-    problem = quadratic.problem
-    if not problem.is_tall:
-        return False
-    squares, _ = profile_free(reduce_squares(problem), problem.penalised)
-    root, target = squares.root * surrogate.spreads(quadratic), squares.target
-    if root.shape[0] != root.shape[1] or np.tril(root, -1).any():
-        basis, root = linalg.qr(root, mode="economic", check_finite=False)
-        target = basis.T @ target
-    if root.shape[0] != root.shape[1] or not np.diag(root).all():
-        return False
-    theta = linalg.solve_triangular(root, target, check_finite=False)
-    with np.errstate(over="ignore", invalid="ignore"):
-        return bool(target @ target > EVEN * np.vdot(root, root) / len(root) * (theta @ theta))
 
 
 def _peaks(density: Floats, start: int) -> list[int]:

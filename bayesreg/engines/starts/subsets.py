@@ -25,7 +25,7 @@ LARGEST = 60
 """The most columns in a subset. Denser signals show in τ's profile."""
 CLEARLY_BETTER = 6.0
 """The gain in log-likelihood over forward selection that makes a subset worth a chain."""
-OUT_OF_REACH = 1e3
+OUT_OF_REACH = 30.0
 """The prior seldom proposes a coefficient this many times its scale, even for a column alone."""
 WORK = 2e9
 """The most multiplications for one search of the pairs, and for all of the sparse learning."""
@@ -51,8 +51,11 @@ def from_subsets(model: Model, quadratic: Model, pilot: Mode) -> list[Start]:
     sigma = model.sigma or math.sqrt(rss / (model.residual_dof - len(best)))
     tau = model.tau_at(sigma)
     gain = 0.5 * model.residual_dof * math.log(search.fit(forward)[1] / rss)
-    # The yardstick is the size of an ordinary signal, which a sparse prior's own τ is far below.
-    reach = OUT_OF_REACH * sigma * max(tau, surrogate.even_tau(model)) * surrogate.spreads(model)
+    # A chain starts at the pilot's σ. A sparse prior's learned τ is far below an ordinary signal.
+    usual = model.tau_at(pilot.sigma) if model.hyperprior is None else surrogate.even_tau(model)
+    # Under the default scale, even a lone signal that explains everything is only √p times it.
+    allowance = OUT_OF_REACH * (math.sqrt(len(theta)) if model.hyperprior else 1.0)
+    reach = allowance * pilot.sigma * usual * surrogate.spreads(model)
     if gain < CLEARLY_BETTER and not np.any(np.abs(theta) > reach):
         return []
     beta, (column_means, response_mean) = free.complete(theta), working_means(problem)

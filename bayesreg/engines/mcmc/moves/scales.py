@@ -85,18 +85,20 @@ def move_name(move: Move) -> str:
 
 
 def ration_moves(state: State, noise_can_wait: bool) -> None:
-    """Make a move of a τ less often if another takes much longer steps, and likewise for σ."""
+    """Make a scale's move less often if another of the same scale takes much longer steps."""
     moves = state.moves
-    of_tau = (moves["tau"] != 0) & (moves["sigma"] == 0) & (moves["slab"] == 0)
+    # Each term's τ, and the slab.
+    families = np.where(moves["slab"], -1, moves["first"])
+    of_prior = ((moves["tau"] != 0) | (moves["slab"] != 0)) & (moves["sigma"] == 0)
     # A move that takes θ along costs about twice as much.
     progress = moves["spread"] ** 2 / (1 + moves["theta"])
-    for term in np.unique(moves["first"][of_tau]):
-        own = of_tau & (moves["first"] == term)
+    for family in set(families[of_prior]):
+        own = of_prior & (families == family)
         # With many columns the moves cost less next to a sweep, and fewer are worth skipping.
         worth = min(1 + len(state.v) / 32, 3) * progress[own] / progress[own].max()
         moves["chance"][own] = np.clip(worth, 0.1, 1.0)
     alone = np.count_nonzero(moves["sigma"]) <= 1
-    moves["chance"][~of_tau] = 0.5 if noise_can_wait and alone else 1.0
+    moves["chance"][~of_prior] = 0.5 if noise_can_wait and alone else 1.0
 
 
 @inlined

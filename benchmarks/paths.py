@@ -116,7 +116,7 @@ def compare(name: str, x: Matrix, y: Floats, likelihood: str, seconds: float) ->
         "lasso CV", name, {"bayesreg": _time_map("lasso", x, y, seconds), **times}, {}, row.notes
     )
 
-    # RidgeCV gets the same penalties, and also its own three, which may be faster but choose worse.
+    # RidgeCV gets 40 of our 100 penalties, and its own three, which may be faster but choose worse.
     lams = br.path(x, y, "ridge", standardize=False, n_lams=40).lams
     times = {
         "bayesreg": _time_map("ridge", x, y, seconds),

@@ -37,7 +37,13 @@ def predictor(model: Model, point: Mode) -> Floats:
 def evaluate(model: Model, point: Mode) -> tuple[float, Floats, Floats]:
     """Return the terms of the log-likelihood that depend on η, and each row's score and weight."""
     rows, eta = model.problem.rows, predictor(model, point)
-    return model.likelihood.evaluate(rows.y, rows.w, eta, point.sigma, point.shape)
+    likelihood, arguments = model.likelihood, (rows.w, eta, point.sigma, point.shape)
+    value, score, curvature = likelihood.evaluate(rows.y, *arguments)
+    if likelihood.exponential_family and not (likelihood.discrete or likelihood.quadratic):
+        # A tiny y can have almost no curvature, and so a wild working response. Fisher scoring
+        # takes the expected curvature, which is that of a y at its mean.
+        curvature = likelihood.evaluate(likelihood.mean(eta), *arguments)[2]
+    return value, score, curvature
 
 
 def linearise(model: Model, point: Mode) -> Model:

@@ -29,11 +29,10 @@ def spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
-def parameter_name(name: str, fit: Fit) -> str:
+def parameter_name(name: str, fit: Fit | None = None) -> str:
     """Return the label of a parameter that is no coefficient."""
-    return (_PARAMETERS | fit.specification.likelihood.parameters).get(
-        name, spoken(name).capitalize()
-    )
+    labels = _PARAMETERS | (fit.specification.likelihood.parameters if fit else {})
+    return labels.get(name, spoken(name).capitalize())
 
 
 def join(items: Iterable[object], limit: int = 5) -> str:

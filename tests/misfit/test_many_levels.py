@@ -11,7 +11,7 @@ from tests.simulation import estimator, years
 def test_the_other_columns_are_checked_without_decomposing_the_levels(monkeypatch):
     (X, y), rng, widths = years(1500, noise_columns=5), np.random.default_rng(1), []
     level = rng.integers(220, size=len(y))
-    table = pd.DataFrame(X).rename(columns=str).assign(level=level.astype(str))
+    table = pd.DataFrame(X).rename(columns=str).assign(level=pd.Categorical(level))
     y = y + rng.normal(0, 0.3, 220)[level]
     fit = estimator(prior=br.Normal(lam=300.0), method="map").fit(table, y).result_
 
@@ -29,7 +29,7 @@ def test_the_other_columns_are_checked_without_decomposing_the_levels(monkeypatc
 def test_overdispersion_is_told_from_level_effects(numeric):
     rng = np.random.default_rng(0)
     level, x = rng.integers(220, size=2000), rng.normal(size=2000)
-    table = pd.DataFrame({"level": level.astype(str), "x": x})[["level", *numeric]]
+    table = pd.DataFrame({"level": pd.Categorical(level), "x": x})[["level", *numeric]]
     mean = np.exp(2 + rng.normal(0, 0.7, 220)[level])
     fit = estimator("poisson", chains=1, draws=100, tune=100)
     assert not fit.fit(table, rng.poisson(mean)).result_.misfits

@@ -12,6 +12,7 @@ from .estimators import BayesianClassifier as BayesianClassifier
 from .estimators import BayesianRegressor as BayesianRegressor
 from .estimators import load as load
 from .evaluation.compare import compare as compare
+from .likelihoods import Gamma as Gamma
 from .likelihoods import Gaussian as Gaussian
 from .likelihoods import Logistic as Logistic
 from .likelihoods import NegativeBinomial as NegativeBinomial

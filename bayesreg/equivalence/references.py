@@ -7,7 +7,7 @@ from scipy import linalg
 from sklearn import exceptions, linear_model
 
 from bayesreg.equivalence.classical import Classical, Point
-from bayesreg.likelihoods import Logistic, Poisson
+from bayesreg.likelihoods import Gamma, Logistic, Poisson
 from bayesreg.support.arrays import Floats
 
 _SWEEP_BUDGET = 2e10
@@ -110,6 +110,9 @@ def _generalised(problem: Classical, units: Floats, strength: float, ratio: floa
     # One regression penalises the mean loss, and the other its sum.
     if type(problem.likelihood) is Poisson:
         regression, alpha = linear_model.PoissonRegressor, strength / float(weights.sum())
+    elif type(problem.likelihood) is Gamma:
+        weights = rows.w  # Its deviance depends on y and the mean only through their ratio.
+        regression, alpha = linear_model.GammaRegressor, strength / float(weights.sum())
     elif type(problem.likelihood) is Logistic and rows.offset is None:
         regression, alpha = linear_model.LogisticRegression, strength
     else:

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from bayesreg.data.frames import DATE_REMEDY
+from bayesreg.data.matrices import Entries
 from bayesreg.errors import listing
-from bayesreg.support.arrays import Floats, Indices
+from bayesreg.support.arrays import Indices
 
 MOST_TEXT_LEVELS = 100
 """A text column with more distinct values is taken as categories only if its dtype says so."""
@@ -39,6 +41,13 @@ _REMEDIES = {
 }
 
 type Coding = Literal["indicator", "centred", "term", "contrast", "each"]
+
+
+class NewLevels(NamedTuple):
+    """The levels of a column that the fit never saw, and each row's place among them, or −1."""
+
+    labels: tuple[str, ...]
+    codes: Indices
 
 
 @dataclass(frozen=True)
@@ -70,27 +79,57 @@ class Category:
             return [f"{column}[{level} - mean]" for level in self.levels[:-1]]
         return [f"{column}[{level}]" for level in self.levels[self._skips_first :]]
 
-    def encode(self, column: Any, out: Floats) -> None:
-        """Write a pandas column's codes into `out`, with NaN in the rows that are missing."""
-        codes = self._codes(column)
-        first = int(self._skips_first)
-        np.equal(codes[:, None], first + np.arange(out.shape[1]), out=out)
-        if self.coding == "centred":
-            out -= 0.5
-        elif self.coding == "contrast":
-            out[codes == len(self.levels) - 1] = -1.0
-        out[codes < 0] = np.nan
+    def encode(self, column: Any, start: int, *, is_open: bool) -> tuple[Entries, NewLevels]:
+        """Return a pandas column's entries in the model's columns from `start`, and its new levels.
 
-    def _codes(self, column: Any) -> Indices:
+        A missing value is NaN in the first column. A new level is refused unless the category
+        `is_open`. It then has no entry in a term, and is midway between two levels.
+        """
         codes, labels = _factorise(column)
         position = {level: k for k, level in enumerate(self.levels)}
-        if unseen := [label for label in labels if label not in position]:
+        new = tuple(dict.fromkeys(label for label in labels if label not in position))
+        if new:
+            self._check_new(str(column.name), new, is_open)
+        count = len(self.levels)
+        position |= {label: count + k for k, label in enumerate(new)}
+        codes = np.array([*(position[label] for label in labels), -1])[codes]
+        rows, columns, values = self._entries(codes)
+        return Entries(rows, start + columns, values), NewLevels(new, np.maximum(codes - count, -1))
+
+    def _entries(self, codes: Indices) -> Entries:
+        count = len(self.levels)
+        if count <= 2:
+            values = np.where(codes >= count, 1 / count, codes == count - 1)
+            values = np.where(codes < 0, np.nan, values - 0.5 * (self.coding == "centred"))
+            rows = np.flatnonzero(values)
+            return Entries(rows, np.zeros_like(rows), values[rows])
+        width = count - (self.coding == "contrast")
+        rows = np.flatnonzero(codes < width)
+        own = Entries(rows, np.maximum(codes[rows], 0), np.where(codes[rows] < 0, np.nan, 1.0))
+        if width == count:
+            return own
+        last = np.flatnonzero(codes == width)
+        minus = (
+            last.repeat(width),
+            np.tile(np.arange(width), len(last)),
+            -np.ones(len(last) * width),
+        )
+        return Entries(*map(np.concatenate, zip(own, minus, strict=True)))
+
+    def _check_new(self, name: str, new: tuple[str, ...], is_open: bool) -> None:
+        known = {_folded(level): level for level in self.levels}
+        if misspelt := [label for label in new if _folded(label) in known]:
             raise ValueError(
-                f"Column {str(column.name)!r} has the level{'s' * (len(unseen) > 1)} "
-                f"{listing(unseen)}, which the fit never saw. It knows {listing(self.levels)}. "
-                "Drop those rows, or merge rare levels before fitting."
+                f"{never_seen(name, misspelt)}. It knows "
+                f"{listing(known[_folded(label)] for label in misspelt)}, and the difference is "
+                "only in case or spaces. Correct the spelling."
             )
-        return np.array([*(position[label] for label in labels), -1])[codes]
+        if not is_open:
+            raise ValueError(
+                f"{never_seen(name, new)}. It knows {listing(self.levels)}. Only a penalised "
+                "category has a prior to predict a new level from. Drop those rows, or fit again "
+                "with a penalty on the category."
+            )
 
 
 @dataclass(frozen=True)
@@ -176,6 +215,16 @@ class Survey:
         rows = sum(self.counts[level] for level in found)
         most = 2 * len(found) >= len(self.counts) or 2 * rows >= self.counts.total()
         return found if most or len(found) > _FEW_LEVELS else []
+
+
+def never_seen(name: str, labels: Sequence[str]) -> str:
+    """Start a sentence about a column's new levels."""
+    levels = f"level{'s' * (len(labels) > 1)} {listing(labels)}"
+    return f"Column {name!r} has the {levels}, which the fit never saw"
+
+
+def _folded(label: str) -> str:
+    return "".join(label.split()).casefold()
 
 
 def _factorise(column: Any, most: int | None = None) -> tuple[Indices, list[str]]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import sparse
 
+from bayesreg.data.matrices import nonfinite_entries
 from bayesreg.data.rows import Rows
 from bayesreg.errors import listing
 from bayesreg.support.arrays import Matrix
@@ -67,16 +67,9 @@ def find_gaps(x: Matrix, names: Sequence[str]) -> Gaps:
 
     Columns that share a name are the levels of one category, and count once.
     """
-    with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite((x.data if sparse.issparse(x) else x).sum()):
-            return Gaps()
-    if sparse.issparse(x):
-        entries = x.tocoo()
-        bad = ~np.isfinite(entries.data)
-        rows, columns, values = entries.row[bad], entries.col[bad], entries.data[bad]
-    else:
-        rows, columns = np.nonzero(~np.isfinite(x))
-        values = x[rows, columns]
+    rows, columns, values = nonfinite_entries(x)
+    if not len(rows):
+        return Gaps()
 
     def tally(found: np.ndarray) -> Counter[str]:
         return Counter(

@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from bayesreg.data.matrices import shift_columns, to_dense
 from bayesreg.data.missing import check_finite
-from bayesreg.data.rows import BLOCK_FLOATS, Moments, Rows, Source, shift_columns
+from bayesreg.data.rows import BLOCK_FLOATS, Moments, Rows, Source
 from bayesreg.errors import listing
 from bayesreg.support.arrays import Floats, Indices, Mask, Matrix
 from bayesreg.support.memory import require_memory
@@ -148,6 +149,7 @@ class Problem:
 
     @property
     def is_sparse(self) -> bool:
+        """Whether a sparse working copy pays: X came sparse, or its categories are large."""
         return isinstance(self.source, Rows) and self.source.is_sparse
 
     @property
@@ -184,7 +186,7 @@ class Problem:
         for start in range(0, len(z), step):
             rows = slice(start, start + step)
             block = x[rows] if in_order else x[rows][:, self.kept]
-            np.subtract(block.toarray() if self.is_sparse else block, self.centre, out=z[rows])
+            np.subtract(to_dense(block), self.centre, out=z[rows])
         z /= self.scale
         return whole
 

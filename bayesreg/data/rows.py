@@ -8,6 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 from scipy import linalg, sparse
 
+from bayesreg.data import matrices
 from bayesreg.support.arrays import Floats, Indices, Mask, Matrix
 
 BLOCK_FLOATS = 2**16
@@ -97,7 +98,7 @@ class Rows:
 
     @property
     def is_sparse(self) -> bool:
-        return sparse.issparse(self.x)
+        return matrices.is_sparse(self.x)
 
     @property
     def w(self) -> Floats:
@@ -135,7 +136,8 @@ class Rows:
     def stack(self, other: "Rows") -> Self:
         """Return these rows followed by the other's."""
         lower = other._arrays()
-        return replace(self, **{k: _stack(v, lower[k]) for k, v in self._arrays().items()})
+        stacked = {k: matrices.stack_rows(v, lower[k]) for k, v in self._arrays().items()}
+        return replace(self, **stacked)
 
     def _arrays(self) -> dict[str, Matrix]:
         arrays = {"x": self.x, "y": self.y, "weights": self.weights, "offset": self.offset}
@@ -172,13 +174,13 @@ class Rows:
         else:
             quantiles = np.linspace(0.05, 0.95, 9) * self.weights.sum()
             sample = np.searchsorted(np.cumsum(self.weights), quantiles)
-        x = self.x[sample].toarray() if self.is_sparse else self.x[sample]
+        x = matrices.to_dense(self.x[sample])
         return np.sort(np.column_stack([x, self.target[sample]]), axis=0)[len(sample) // 2]
 
     def _sparse_sums(self, products: bool) -> tuple[Floats, Floats]:
-        columns = shift_columns(sparse.hstack([self.x, self.target[:, None]], "csc"), self._origin)
-        weighted = columns.multiply(self.w[:, None]).tocsc()
-        scatter = (columns.T @ weighted).toarray() if products else self.w @ columns.power(2)
+        columns = sparse.hstack([self.x, self.target[:, None]], "csc")
+        columns = matrices.shift_columns(columns, self._origin)
+        scatter = (matrices.gram if products else matrices.column_squares)(columns, self.w)
         return self.w @ columns, scatter
 
     def _blocks(self, origin: Floats, least_rows: int) -> Iterator[Floats]:
@@ -186,34 +188,17 @@ class Rows:
         (n, p), target, roots = self.shape, self.target, np.sqrt(self.w)
         size = min(n, max(BLOCK_FLOATS // (p + 2), least_rows))
         buffer = np.empty((size, p + 2))
-        x = self.x.tocsr() if self.is_sparse else self.x
+        x = matrices.by_rows(self.x)
         for start in range(0, n, size):
             rows, block = slice(start, start + size), buffer[: min(size, n - start)]
             block[:, 0] = 1.0
-            np.subtract(
-                x[rows].toarray() if self.is_sparse else x[rows], origin[:-1], block[:, 1:-1]
-            )
+            np.subtract(matrices.to_dense(x[rows]), origin[:-1], block[:, 1:-1])
             block[:, -1] = target[rows] - origin[-1]
             if self.weights is not None:
                 block *= roots[rows, None]
             yield block
 
 
-def _stack(upper: Matrix, lower: Matrix) -> Matrix:
-    if sparse.issparse(upper):
-        return sparse.vstack([upper, lower], "csc")
-    return np.concatenate([upper, lower])
-
-
 def stack_triangles(upper: Floats, lower: Floats) -> Floats:
     """Return the triangular factor of two blocks of rows, or of their triangular factors."""
     return linalg.qr(np.vstack([upper, lower]), mode="raw", overwrite_a=True, check_finite=False)[1]
-
-
-def shift_columns(x: Matrix, amounts: Floats) -> Matrix:
-    """Subtract an amount from each column of a sparse array. Only shifted columns fill in."""
-    if not amounts.any():
-        return x
-    return (
-        x - sparse.csc_array(np.ones((x.shape[0], 1))) @ sparse.csc_array(amounts[None])
-    ).tocsc()

@@ -1,6 +1,6 @@
 """Turning the user's table into a numeric matrix, the same way at fit and at prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from narwhals import dependencies
 
-from bayesreg.data.categories import Category, Survey
+from bayesreg.data.categories import Category, NewLevels, Survey
 from bayesreg.data.frames import (
     Table,
     as_array,
@@ -20,11 +20,14 @@ from bayesreg.data.frames import (
     to_floats,
     to_numbers,
 )
+from bayesreg.data.matrices import Entries, assemble, sparse_pays
 from bayesreg.data.missing import Gaps, find_gaps
 from bayesreg.errors import listing
 from bayesreg.support.arrays import Floats, Indices, Matrix
 from bayesreg.support.memory import require_memory
 
+_FLOATS_PER_ENTRY = 9
+"""What assembling a sparse design holds at its peak, for each cell of the table."""
 _LOST_LEVEL = (
     "If 'None' or 'NA' is a real level, pandas may have read it as missing: pass "
     "keep_default_na=False and na_values=[''] to read_csv."
@@ -100,13 +103,19 @@ class Encoder:
         return np.repeat(np.arange(len(self.inputs)), list(map(len, self._expansions())))
 
     @cached_property
-    def category_terms(self) -> dict[str, slice]:
-        """The model's columns for each category that is a term of its own."""
+    def category_columns(self) -> dict[str, slice]:
+        """The model's columns for each categorical input."""
         return {
             name: slice(*np.searchsorted(self.groups, [j, j + 1]).tolist())
             for j, name in enumerate(self.inputs)
-            if name in self.categories and self.categories[name].coding == "term"
+            if name in self.categories
         }
+
+    @property
+    def category_terms(self) -> dict[str, slice]:
+        """The model's columns for each category that is a term of its own."""
+        columns = self.category_columns.items()
+        return {name: own for name, own in columns if self.categories[name].coding == "term"}
 
     def _expansions(self) -> list[list[str]]:
         known = self.categories
@@ -122,30 +131,52 @@ class Encoder:
         return {self.inputs[self.groups[j]]: float(factors[j]) for j in changed} or None
 
     def transform(self, X: Any) -> Matrix:
-        """Return a finite float64 array, or a sparse CSC array for sparse input."""
-        x = self.encode(X)
+        """Return a finite float64 array, sparse CSC if X is or if its categories are large."""
+        return self.transform_new(X, ())[0]
+
+    def transform_new(
+        self, X: Any, open_categories: Collection[str]
+    ) -> tuple[Matrix, dict[str, NewLevels]]:
+        """Do as `transform`, but let some categories have new levels, and return those too."""
+        x, new = self._encode(X, open_categories)
         self.gaps(x).refuse("X")
-        return x
+        return x, new
 
     def encode(self, X: Any) -> Matrix:
         """Do as `transform`, but leave NaN for missing values. A float64 array is not copied."""
+        return self._encode(X, ())[0]
+
+    def _encode(
+        self, X: Any, open_categories: Collection[str]
+    ) -> tuple[Matrix, dict[str, NewLevels]]:
         table = self._select(as_table(X, self.inputs if self.named else None))
         if not self.categories:
-            return to_numbers(table, self.inputs)
-        shape = table.shape[0], len(self.names)
+            return to_numbers(table, self.inputs), {}
+        n, p = table.shape[0], len(self.names)
+        as_sparse = sparse_pays((n, p), len(self.inputs))
         require_memory(
-            shape[0] * shape[1],
-            f"X, with {shape[1]:,} columns once its categories are expanded,",
-            "Merge rare levels, or pass a sparse matrix from OneHotEncoder.",
+            n * (_FLOATS_PER_ENTRY * len(self.inputs) if as_sparse else p),
+            f"X, with {p:,} columns once its categories are expanded,",
+            "Use fewer rows or columns.",
         )
-        x = np.empty(shape, order="F")
         numeric = np.array([name not in self.categories for name in self.inputs])
-        x[:, numeric[self.groups]] = to_numbers(table.iloc[:, numeric], ())
-        for j in np.flatnonzero(~numeric):
-            start, stop = np.searchsorted(self.groups, [j, j + 1])
-            column = table.iloc[:, j].rename(self.inputs[j])
-            self.categories[self.inputs[j]].encode(column, x[:, start:stop])
-        return x
+        new: dict[str, NewLevels] = {}
+
+        def entries(j: int) -> Entries:
+            name = self.inputs[j]
+            column, start = table.iloc[:, j].rename(name), self.category_columns[name].start
+            part, found = self.categories[name].encode(
+                column, start, is_open=name in open_categories
+            )
+            if found.labels:
+                new[name] = found
+            return part
+
+        numbers, parts = (
+            to_numbers(table.iloc[:, numeric], ()),
+            map(entries, np.flatnonzero(~numeric)),
+        )
+        return assemble(numbers, numeric[self.groups], parts, as_sparse), new
 
     def gaps(self, x: Matrix) -> Gaps:
         """Find what is not finite in an encoded matrix, by input column."""

@@ -7,6 +7,7 @@ with measured peaks.
 import math
 from typing import NamedTuple
 
+from bayesreg.data.matrices import stored_floats
 from bayesreg.data.rows import Rows
 from bayesreg.engines.exact import TOTAL_DRAWS
 from bayesreg.engines.ridge import is_conjugate
@@ -40,7 +41,7 @@ def fit_demand(model: Model, settings: Settings, kept: Rows | None = None) -> De
     if settings.method == "map":
         return Demand(max(_mode_floats(model), copy), purpose, remedy)
     each = settings.draws or math.ceil(TOTAL_DRAWS / settings.chains)
-    stored = settings.chains * each * (p + 8)
+    stored = settings.chains * each * (p + 8 + len(model.scaled_categories))
     if settings.engine == "pymc":
         work, draws = 2.0 * n * p, _NUTS_COPIES * stored
     elif is_conjugate(model):
@@ -56,8 +57,7 @@ def fit_demand(model: Model, settings: Settings, kept: Rows | None = None) -> De
 
 
 def _size(rows: Rows) -> float:
-    n, p = rows.shape
-    return n + (1.5 * rows.x.nnz if rows.is_sparse else n * p)
+    return rows.shape[0] + stored_floats(rows.x)
 
 
 def _working_copy(model: Model) -> float:
@@ -102,7 +102,7 @@ def _chain_copies(model: Model, settings: Settings) -> float:
     """Count the copies of the draws. Putting columns back in their places takes a second one."""
     problem = model.problem
     in_place = model.likelihood.quadratic and problem.penalised.all()
-    if not in_place or problem.p < len(problem.names):
+    if not in_place or problem.p < len(problem.names) or model.scaled_categories:
         return 2
     # With thousands of coefficients, some nearly always need the run to be extended. Half as many
     # draws again are then held, and half of one chain's while the two sets are spliced.

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.integrate import cumulative_trapezoid
 
+from bayesreg.data.matrices import to_dense
 from bayesreg.data.rows import Rows
 from bayesreg.data.squares import Squares, reduce_squares
 from bayesreg.engines.dispatch import find_mode
@@ -130,7 +131,7 @@ def _squares_about(model: Model, mode: Mode, pair: list[int]) -> Squares:
     problem = model.problem
     if isinstance(rows := problem.source, Rows):
         columns, roots = rows.x[:, problem.kept[pair]], np.sqrt(rows.w)
-        columns = (columns.toarray() if rows.is_sparse else columns) - problem.centre[pair]
+        columns = to_dense(columns) - problem.centre[pair]
         residual = rows.target - rows.x @ mode.beta - mode.intercept
         return Squares(roots[:, None] * columns / problem.scale[pair], roots * residual)
     whole, beta = reduce_squares(problem), problem.to_working(mode.beta, mode.intercept)[0]

@@ -66,7 +66,7 @@ def _rare(encoder: Encoder, moments: Moments, varies: Mask) -> tuple[Mask, int]:
             counts = (squares[own] + sums[own]) / 2
         else:
             counts = sums[own] + n / 2 * (category.coding == "centred")
-        if category.coding != "each":
+        if category.coding not in ("term", "each"):
             counts = np.append(counts, n - counts.sum())
         few = np.rint(counts) < LEAST_LEVEL_ROWS
         total += int(few.sum() - rare[own].sum())

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
+from bayesreg.data import matrices
 from bayesreg.data.problem import Problem
 from bayesreg.engines.modes.optimality import Allowance, Coordinates, best_coordinate, miss
 from bayesreg.engines.modes.quadratic import minimise, new_quadratic
@@ -142,9 +143,7 @@ class WeightedColumns:
 
     def gram(self, chosen: Indices) -> Floats:
         """Return some rows and columns of the Hessian."""
-        part = self.matrix[:, chosen]
-        gram = part.T @ (part * self.h[:, None])
-        gram = np.ascontiguousarray(gram.toarray() if sparse.issparse(gram) else gram)
+        gram = matrices.gram(self.matrix[:, chosen], self.h)
         gram -= np.outer(self.summaries[0, chosen], self.summaries[1, chosen])
         np.fill_diagonal(gram, self.summaries[2, chosen])
         return gram

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from bayesreg.data.matrices import column_squares, to_dense
 from bayesreg.data.problem import Problem
 from bayesreg.data.squares import reduce_squares
 from bayesreg.support.arrays import Floats, Indices, Matrix
@@ -42,20 +43,16 @@ class Design:
     @cached_property
     def lengths(self) -> Floats:
         """The squared length of each column."""
-        if not sparse.issparse(self.matrix):
-            return np.einsum("ij,ij->j", self.matrix, self.matrix)
         crossed = self.shift * (
             self.shift * (self.roots @ self.roots) - 2 * self.roots @ self.matrix
         )
-        squares = self.matrix.power(2).sum(axis=0)
+        squares = column_squares(self.matrix, np.ones(len(self.roots)))
         # A column that is constant in a fold's rows must not become a direction of rounding error.
         return np.where(squares + crossed > 1e-12 * squares, squares + crossed, 0.0)
 
     def columns(self, which: Indices) -> Floats:
         """Return some columns of A as a dense array."""
-        block = self.matrix[:, which]
-        dense = block.toarray() if sparse.issparse(block) else block
-        return dense - np.outer(self.roots, self.shift[which])
+        return to_dense(self.matrix[:, which]) - np.outer(self.roots, self.shift[which])
 
     def times(self, beta: Floats) -> Floats:
         """Return Aβ for each row β, as rows."""

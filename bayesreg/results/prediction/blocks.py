@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from bayesreg.data.matrices import block_products
 from bayesreg.results.record import Draws
 from bayesreg.support.arrays import Floats, Indices, Matrix
 from bayesreg.support.progress import Progress
@@ -42,14 +42,12 @@ def thin(draws: Draws, limit: int, mean: tuple[Floats, float]) -> Draws:
     return Draws(beta, intercept, sigma, shape)
 
 
-def by_rows(x: Matrix) -> Matrix:
-    """Return `x` in a form whose rows are cheap to slice."""
-    return x.tocsr() if sparse.issparse(x) else x
-
-
 def linear_predictor(x: Matrix, offset: Floats | None, beta: Floats, intercept: Any) -> Floats:
     """Return η with a row for each row of `x`, and a column for each draw if there are several."""
-    eta = x @ beta.T
+    return _shifted(x @ beta.T, offset, intercept)
+
+
+def _shifted(eta: Floats, offset: Floats | None, intercept: Any) -> Floats:
     eta += intercept
     if offset is not None:
         np.add(eta.T, offset, out=eta.T)
@@ -65,14 +63,12 @@ def map_blocks(
     description: str = "Predicting",
 ) -> Floats:
     """Stack ``function(eta, rows)`` over blocks of rows, where `eta` has shape (row, draw)."""
-    x, step = by_rows(x), max(1, BLOCK_FLOATS // len(draws.sigma))
-    # A sparse product would otherwise copy the draws into this order for every block.
-    beta = np.asfortranarray(draws.beta) if sparse.issparse(x) else draws.beta
+    times, step = block_products(x, draws.beta.T), max(1, BLOCK_FLOATS // len(draws.sigma))
 
     def work(start: int) -> Floats:
         rows = slice(start, start + step)
         shift = None if offset is None else offset[rows]
-        return function(linear_predictor(x[rows], shift, beta, draws.intercept), rows)
+        return function(_shifted(times(rows), shift, draws.intercept), rows)
 
     starts, results = range(0, max(x.shape[0], 1), step), []
     threads = min(threads, len(starts))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import linalg, special
 
+from bayesreg.data.matrices import by_rows, to_dense
 from bayesreg.data.squares import reduce_squares, working_means
 from bayesreg.model.estimates import Posterior
-from bayesreg.results.prediction.blocks import BLOCK_FLOATS, by_rows, linear_predictor
+from bayesreg.results.prediction.blocks import BLOCK_FLOATS, linear_predictor
 from bayesreg.results.record import Fit
 from bayesreg.results.withheld import Withheld
 from bayesreg.support.arrays import Floats, Indices, Matrix
@@ -81,8 +82,7 @@ class Classical:
         leverage = np.empty(x.shape[0])
         step = max(64, BLOCK_FLOATS // x.shape[1])
         for start in range(0, x.shape[0], step):
-            block = x[start : start + step][:, self.kept]
-            dense = block.toarray() if sparse.issparse(x) else block
-            whitened = (dense - self.centre) @ self.root
+            block = to_dense(x[start : start + step][:, self.kept])
+            whitened = (block - self.centre) @ self.root
             leverage[start : start + step] = np.einsum("ij,ij->i", whitened, whitened)
         return leverage + self.least_leverage

@@ -114,7 +114,7 @@ class Category:
             np.tile(np.arange(width), len(last)),
             -np.ones(len(last) * width),
         )
-        return Entries(*map(np.concatenate, zip(own, minus, strict=True)))
+        return Entries._make(map(np.concatenate, zip(own, minus, strict=True)))
 
     def _check_new(self, name: str, new: tuple[str, ...], is_open: bool) -> None:
         known = {_folded(level): level for level in self.levels}

@@ -78,6 +78,15 @@ def stack_rows(upper: Matrix, lower: Matrix) -> Matrix:
     return np.concatenate([upper, lower])
 
 
+def append_indicators(x: Matrix, codes: Indices, count: int) -> Matrix:
+    """Return `x` followed by `count` indicator columns. A row whose code is −1 is in none."""
+    rows, (n, p) = np.flatnonzero(codes >= 0), x.shape
+    indicators = sparse.csc_array((np.ones(len(rows)), (rows, codes[rows])), (n, count))
+    if is_sparse(x) or sparse_pays((n, p + count), p + 1):
+        return sparse.hstack([sparse.csc_array(x), indicators], "csc")
+    return np.hstack([x, indicators.toarray()])
+
+
 def shift_columns(x: Matrix, amounts: Floats) -> Matrix:
     """Subtract an amount from each column of a sparse array. Only shifted columns fill in."""
     if not amounts.any():

@@ -174,7 +174,7 @@ class Encoder:
 
         numbers, parts = (
             to_numbers(table.iloc[:, numeric], ()),
-            map(entries, np.flatnonzero(~numeric)),
+            map(entries, np.flatnonzero(~numeric).tolist()),
         )
         return assemble(numbers, numeric[self.groups], parts, as_sparse), new
 

@@ -18,6 +18,7 @@ from bayesreg.plots.lookup import as_fit, penalised_column
 from bayesreg.plots.style import COLOURS, GUIDE, axes, line_style, plain
 from bayesreg.priors import PRIORS, Context, Prior, as_prior
 from bayesreg.priors.hyperpriors import Hyperprior, log_hyperprior
+from bayesreg.results.scales import term_tau
 from bayesreg.support.arrays import Floats
 
 _TAUS, _DRAWS_PER_TAU = 200, 100
@@ -98,9 +99,12 @@ def prior_posterior(estimator: Any, predictor: str | int, ax: Axes | None = None
     table = _binned(edges)
     table["posterior"] = np.histogram(draws, edges)[0] / (len(draws) * np.diff(edges))
 
-    taus = {"prior": model.hyperprior or model.tau_at(fit.sigma)}
-    if "tau" in posterior.scalars:
-        taus["prior at the learned τ"] = np.quantile(posterior.scalars["tau"], _even_shares())
+    place = np.count_nonzero(problem.penalised[:column])
+    term = next(term for term in model.terms if place in term.columns)
+    taus = {"prior": term.hyperprior or model.tau_at(fit.sigma)}
+    if term.hyperprior is not None:
+        learned = term_tau(posterior, term.category)
+        taus["prior at the learned τ"] = np.quantile(learned, _even_shares())
     context = replace(model.context, factor=problem.factor[[column]])
     for label, tau in taus.items():
         scales = _draw_scales(model.prior, context, tau) * fit.sigma / problem.scale[column]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from bayesreg.results.contrasts import Contrasts
 from bayesreg.results.outline import LEAST_LEVEL_ROWS
 from bayesreg.results.record import Fit
 from bayesreg.support.text import count
@@ -46,6 +47,11 @@ def concealed[T](content: T, fits: Iterable[Fit]) -> T:
                     masks[name] = f"{column}[a rare level]"
             else:
                 masks[repr(column)] = _INDICATOR
+        contrasts = Contrasts.of(encoder)
+        # The levels of an unpenalised category have other names than its coefficients.
+        for j in np.flatnonzero(fit.outline.effect_rare):
+            if (column := encoder.inputs[contrasts.inputs[j]]) in encoder.categories:
+                masks[contrasts.names[j]] = f"{column}[a rare level]"
     return _masked(content, masks) if masks else content
 
 

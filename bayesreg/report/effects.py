@@ -10,6 +10,7 @@ from bayesreg.model.estimates import Mode
 from bayesreg.report.discretion import rare_note
 from bayesreg.report.page import Bar, Cell, Finding, Section, Stacked, Table
 from bayesreg.report.words import PROB, is_binary, is_in_doubt, join, outcome, span
+from bayesreg.results.contrasts import Contrasts
 from bayesreg.results.record import Fit
 from bayesreg.results.summary import summarise
 from bayesreg.support.arrays import Floats, Indices, Mask
@@ -22,12 +23,14 @@ class Effects:
 
     Attributes
     ----------
+    contrasts : Contrasts
+        The map from coefficients to the summary's rows, which every array here follows.
     point, lower, upper : ndarray
-        Every coefficient and its interval, which for a mode has no width.
+        Every effect and its interval, which for a mode has no width.
     spread : ndarray
         The standard deviation of each column.
     order : ndarray of int
-        The coefficients that may be named, largest effect first.
+        The effects that may be named, largest effect first.
     discreet : bool
         Whether rare levels are left out.
     in_doubt : bool
@@ -36,6 +39,7 @@ class Effects:
 
     fit: Fit
     summary: pd.DataFrame
+    contrasts: Contrasts
     point: Floats
     lower: Floats
     upper: Floats
@@ -48,14 +52,24 @@ class Effects:
     @classmethod
     def of(cls, fit: Fit, room: int, prob: float = PROB, *, discreet: bool = True) -> Self:
         """Rank a fit's coefficients, of which `room` will be shown."""
-        summary, point = summarise(fit, prob), fit.point[0]
+        summary, contrasts = summarise(fit, prob), Contrasts.of(fit.data.encoder)
+        point, spread = summary.iloc[:, 0].to_numpy(), fit.outline.effect_spread
         lower, upper = (np.asarray(summary.get(end, point)) for end in ("lower", "upper"))
-        spread = fit.outline.spread
         order = np.argsort(-np.abs(point) * spread, kind="stable")
-        order = order[~fit.outline.rare[order]] if discreet else order
-        return cls(
-            fit, summary, point, lower, upper, spread, order, room, discreet, is_in_doubt(fit)
-        )
+        order = order[~fit.outline.effect_rare[order]] if discreet else order
+        ends = point, lower, upper
+        return cls(fit, summary, contrasts, *ends, spread, order, room, discreet, is_in_doubt(fit))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each effect."""
+        return self.contrasts.names
+
+    @property
+    def level_note(self) -> str:
+        """How to read the levels of a category, if there are any."""
+        note = "A category's level is shown as its difference from the average of the levels."
+        return note * bool(self.contrasts.levels)
 
     @property
     def shown(self) -> Indices:
@@ -70,7 +84,9 @@ class Effects:
     @property
     def clear(self) -> Mask:
         """Which trustworthy intervals leave out zero. For a mode, which effects are not zero."""
-        return ((self.lower > 0) | (self.upper < 0)) & (not self.in_doubt)
+        # A level that a mode has dropped still differs from the mean of those that it kept.
+        kept = np.append(self.fit.point[0] != 0, True)[self.contrasts.columns] | (not self.is_mode)
+        return ((self.lower > 0) | (self.upper < 0)) & kept & (not self.in_doubt)
 
     @property
     def omission(self) -> str:
@@ -98,7 +114,7 @@ class Effects:
         )
         tones = np.where(self.clear, np.where(self.point > 0, "up", "down"), "unclear")
         rows = [
-            [self.fit.names[j], Bar(zero, point, low, high, tones[j]), self.estimate(j)]
+            [self.names[j], Bar(zero, point, low, high, tones[j]), self.estimate(j)]
             for j, point, low, high in zip(self.shown, *places, strict=True)
         ]
         estimate = "Mode" if self.is_mode else f"Mean and {percent(PROB)} interval"
@@ -108,7 +124,7 @@ class Effects:
             rows,
             "A typical change is one standard deviation, which makes predictors comparable. "
             "Effects to the right of the line raise the prediction, and those to the left lower "
-            f"it. {grey} {self.omission}",
+            f"it. {grey} {self.level_note} {self.omission}",
             left=(0, 1),
         )
 
@@ -139,13 +155,13 @@ def _example(effects: Effects) -> str:
         return ""
     fit, j = effects.fit, effects.order[0]
     encoder, beta = fit.data.encoder, effects.point[j]
-    column = encoder.inputs[encoder.groups[j]]
+    column = encoder.inputs[effects.contrasts.inputs[j]]
     if (category := encoder.categories.get(column)) is None:
         change = f"one more unit of {column}"
     elif len(category.levels) == 2:
         change = f"{column} being {category.levels[1]} and not {category.levels[0]}"
     else:
-        change = f"the level {fit.names[j]}, against a baseline that all its levels share,"
+        change = f"the level {effects.names[j]}, against the average of the levels,"
     if fit.specification.likelihood.has_noise:
         result = f"{outcome(fit)} being {'higher' if beta > 0 else 'lower'} by {number(abs(beta))}"
     else:
@@ -180,7 +196,7 @@ def _finding(effects: Effects) -> Finding:
         )
     subject = f"the chance of {outcome(fit)}" if is_binary(fit) else outcome(fit)
     directions = [
-        f"{word} with {join((fit.names[j] for j in members), 3)}"
+        f"{word} with {join((effects.names[j] for j in members), 3)}"
         for word, sign in (("rises", 1), ("falls", -1))
         if len(members := clear[sign * effects.point[clear] > 0])
     ]

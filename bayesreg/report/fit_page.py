@@ -14,6 +14,7 @@ from bayesreg.report.effects import Effects, effects_section
 from bayesreg.report.model import model_section, provenance_section
 from bayesreg.report.page import Block, Charts, Finding, Page, Section, Table
 from bayesreg.report.sampling import sampling_section
+from bayesreg.report.scales import scales_sections
 from bayesreg.report.words import PROB, describe, join, model_warnings, outcome, span
 from bayesreg.results.record import Fit
 from bayesreg.results.withheld import HOW_TO_KEEP
@@ -41,6 +42,7 @@ def fit_page(fit: Fit, selection: Selection | None) -> Page:
         effects_section(effects),
         *([] if selection is None else [_selection_section(selection, effects)]),
         *(accuracy_sections(fit) if fit.has_rows else [_rowless_section()]),
+        *scales_sections(fit),
         model_section(effects),
         *(_optional(title, build, effects) for title, build in _OPTIONAL if fit.has_rows),
         sampling_section(fit),
@@ -123,8 +125,8 @@ def _selection_section(selection: Selection, effects: Effects) -> Section:
         "zero, the small model predicts as well as the full one.",
         height=3.6,
     )
-    sizes = (summary["mean"].abs() * pd.Series(effects.spread, fit.names)).dropna()
-    sizes = sizes[~pd.Series(fit.outline.rare, fit.names)[sizes.index]]
+    sizes = (summary["mean"].abs() * pd.Series(effects.spread, effects.names)).dropna()
+    sizes = sizes[~pd.Series(fit.outline.effect_rare, effects.names)[sizes.index]]
     shown = summary.loc[sizes.nlargest(ROWS).index]
     table = Table(
         ["Predictor", "Effect per unit", f"{percent(PROB)} interval"],

@@ -67,5 +67,5 @@ def overlap_section(effects: Effects) -> Section:
 
 def _largest(effects: Effects, limit: int) -> Problem:
     """Return the problem on the columns with the largest effects."""
-    problem = effects.fit.model.problem
-    return problem.select(np.flatnonzero(np.isin(problem.kept, effects.shown[:limit])))
+    problem, largest = effects.fit.model.problem, effects.contrasts.columns[effects.shown[:limit]]
+    return problem.select(np.flatnonzero(np.isin(problem.kept, largest)))

@@ -13,7 +13,7 @@ from bayesreg.numerics.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.plots.style import COLOURS, GUIDE
 from bayesreg.report.charts import chart
 from bayesreg.report.page import Block, Chart, Charts, Section, Table
-from bayesreg.report.words import convergence, parameter_name
+from bayesreg.report.words import convergence, parameter_name, spoken
 from bayesreg.results.prediction.blocks import spaced
 from bayesreg.results.record import Fit
 from bayesreg.support.arrays import Floats
@@ -66,12 +66,21 @@ def sampling_blocks(
         "ranks among all the draws should be spread evenly.",
         Charts([*traces, *energy, *extra]),
     ]
-    return blocks
+    return [*blocks, _acceptance_table(posterior)] if posterior.acceptance else blocks
+
+
+def _acceptance_table(posterior: Posterior) -> Table:
+    return Table(
+        ["Move", "Accepted"],
+        [[spoken(move), f"{share:.0%}"] for move, share in posterior.acceptance.items()],
+        "The share of each move's proposals that were accepted after warm-up. A low share costs "
+        "time, and does not make the answer wrong.",
+    )
 
 
 def _worst(fit: Fit, posterior: Posterior, limit: int) -> list[tuple[str, Floats]]:
     """Return the name and the draws of the parameters that are furthest from converging."""
-    found, scalars = posterior.diagnostics, list(posterior.scalars.items())
+    found, scalars = posterior.diagnostics, list(posterior.labelled.items())
     rare = np.pad(fit.outline.rare, (0, len(scalars)))
     varying = np.flatnonzero(~np.isnan(found.r_hat) & ~rare)
     linear = (*_LINEAR, fit.specification.likelihood.shape_name)

@@ -9,11 +9,12 @@ from sklearn.base import clone
 from bayesreg.engines import dispatch
 from bayesreg.engines.modes import find_mode
 from bayesreg.model import Model
-from bayesreg.model.estimates import Mode
+from bayesreg.model.estimates import Mode, Posterior
 from bayesreg.numerics.diagnostics import diagnose
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Block, Finding, Section, Table
 from bayesreg.report.words import join
+from bayesreg.results.scales import term_tau
 from bayesreg.support.arrays import Floats
 from bayesreg.support.text import number
 
@@ -47,7 +48,7 @@ def sensitivity_section(effects: Effects) -> Section:
     moves = np.array([np.abs(refit.point - point) - 2 * refit.error for refit in (tighter, looser)])
     sensitive = moves.max(axis=0) > yardstick
     rows = [
-        [fit.names[j], *map(number, values), Finding("caution", "moves") if moved else "holds"]
+        [effects.names[j], *map(number, values), Finding("caution", "moves") if moved else "holds"]
         for j, moved, *values in zip(
             shown, sensitive, tighter.point, point, looser.point, strict=True
         )
@@ -66,7 +67,7 @@ def sensitivity_section(effects: Effects) -> Section:
         ),
     ]
     if sensitive.any():
-        names = join((fit.names[j] for j in shown[sensitive]), 3)
+        names = join((effects.names[j] for j in shown[sensitive]), 3)
         text = f"A tighter or looser prior would noticeably change the effect of {names}."
         return Section(TITLE, blocks, Finding("caution", "The prior matters.", text))
     text = f"With a prior half or twice as wide, no large effect is seen to move {rule}."
@@ -74,23 +75,41 @@ def sensitivity_section(effects: Effects) -> Section:
 
 
 def _rescaled(effects: Effects, width: float) -> Model:
-    """Return the model with τ held at `width` times its fitted value."""
+    """Return the model with each τ held at `width` times its fitted value."""
     fit, model = effects.fit, effects.fit.model
     prior, estimate = model.prior, fit.estimate
     if prior.lam is not None:
         return model.with_lam(prior.lam / width ** (1 if prior.tau_follows_sigma else 2))
+    if not isinstance(estimate, Mode) and estimate.categories:
+        return _with_scales_held(model, estimate, width)
     is_learned = not isinstance(estimate, Mode) and "tau" in estimate.scalars
     tau = np.median(estimate.scalars["tau"]) if is_learned else model.tau_at(fit.sigma)  # type: ignore[union-attr]
     return replace(model, prior=clone(prior).set_params(tau=float(width * tau)))
+
+
+def _with_scales_held(model: Model, posterior: Posterior, width: float) -> Model:
+    """Fix one τ for all the terms, and put the ratios of their own into the columns' units."""
+    taus = [np.median(term_tau(posterior, term.category)) for term in model.terms]
+    problem, stretch = model.problem, np.ones(model.problem.p)
+    for term, tau in zip(model.terms, taus, strict=True):
+        stretch[np.flatnonzero(problem.penalised)[term.columns]] = tau / taus[0]
+    problem = replace(
+        problem, scale=problem.scale / stretch, variances=problem.variances * stretch**2
+    ).with_moments(problem.moments)
+    prior = clone(model.prior).set_params(tau=float(width * taus[0]))
+    return replace(model, problem=problem, prior=prior)
 
 
 def _refit(effects: Effects, model: Model) -> Refit:
     shown = effects.shown[:ROWS]
     settings = replace(effects.fit.settings, engine="native", max_iter=None)
     if effects.is_mode:
-        return Refit(find_mode(model, settings).beta[shown], np.zeros(len(shown)))
+        return Refit(
+            effects.contrasts.apply(find_mode(model, settings).beta)[shown], np.zeros(len(shown))
+        )
     short = replace(settings, chains=CHAINS, draws=DRAWS, tune=DRAWS, check_convergence=False)
     posterior = dispatch.sample(model, short)
-    draws = posterior.beta[..., shown]
+    draws = effects.contrasts.apply(posterior.beta)[..., shown]
     error = np.nan_to_num(draws.std(axis=(0, 1)) / np.sqrt(diagnose(draws).ess_bulk))
-    return Refit(posterior.mean[0][shown], error * (posterior.exact_mean is None))
+    point = effects.contrasts.apply(posterior.mean[0])[shown]
+    return Refit(point, error * (posterior.exact_mean is None))

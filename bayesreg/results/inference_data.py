@@ -27,8 +27,10 @@ _SAMPLE = ("chain", "draw")
 def to_idata(fit: Fit, observations: bool = True) -> xr.DataTree:
     """Return the fit as an ArviZ tree.
 
-    `posterior` has `beta` and each scalar that was learned, and `sample_stats` has NUTS's
-    statistics. With `observations` there are also `observed_data`, `log_likelihood` and
+    `posterior` has `beta`, each scalar that was learned, and any `category_tau`. `sample_stats` has
+    NUTS's statistics.
+
+    With `observations` there are also `observed_data`, `log_likelihood` and
     `posterior_predictive`, each with one variable, `y`. The last two take no memory until they are
     read, and then only for the part that is read. Counts and classes are integers. A fit that was
     saved without its rows has none of the three.
@@ -43,9 +45,8 @@ def to_idata(fit: Fit, observations: bool = True) -> xr.DataTree:
         )
     else:
         sample = dict(zip(_SAMPLE, map(np.arange, estimate.beta.shape), strict=False))
-        scalars = {name: (_SAMPLE, draws) for name, draws in estimate.scalars.items()}
-        beta = {"beta": ((*_SAMPLE, "feature"), estimate.beta)}
-        groups["posterior"] = xr.Dataset(beta | scalars, sample | features)
+        categories = {"category": list(estimate.categories)} if estimate.categories else {}
+        groups["posterior"] = xr.Dataset(estimate.arrays, sample | features | categories)
         if stats := {name: (_SAMPLE, values) for name, values in estimate.stats.items()}:
             groups["sample_stats"] = xr.Dataset(stats, sample)
     if observations and fit.has_rows:

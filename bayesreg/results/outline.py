@@ -8,6 +8,7 @@ import numpy as np
 from bayesreg.data.intake import Dataset
 from bayesreg.data.rows import Moments
 from bayesreg.data.tables import Encoder
+from bayesreg.results.contrasts import Contrasts
 from bayesreg.support.arrays import Floats, Mask
 
 LEAST_LEVEL_ROWS = 5
@@ -28,12 +29,16 @@ class Outline:
         Which coefficients are the effect of a level with fewer than `LEAST_LEVEL_ROWS` rows.
     rare_levels : int
         How many such levels there are. Some have no coefficient of their own.
+    effect_spread, effect_rare : ndarray
+        The same as `spread` and `rare`, for each row of the summary.
     """
 
     observations: float
     spread: Floats
     rare: Mask
     rare_levels: int
+    effect_spread: Floats
+    effect_rare: Mask
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -44,11 +49,35 @@ class Outline:
             unweighted = replace(data.rows, weights=None).moments(products=False)
         spread = np.sqrt(moments.variance[:-1])
         observations = data.source.shape[0] if data.rows.relative else moments.n
-        return cls(float(observations), spread, *_rare(data.encoder, unweighted, spread > 0))
+        encoder, contrasts = data.encoder, Contrasts.of(data.encoder)
+        rare, rare_levels = _rare(encoder, unweighted, spread > 0)
+        effect_spread, effect_rare = spread[contrasts.columns], rare[contrasts.columns]
+        for levels in contrasts.levels:
+            name = encoder.inputs[contrasts.inputs[levels.rows.start]]
+            shares = _level_counts(encoder, name, moments) / moments.n
+            effect_spread[levels.rows] = np.sqrt(np.maximum(shares * (1 - shares), 0.0))
+            effect_rare[levels.rows] = _are_few(_level_counts(encoder, name, unweighted))
+        return cls(float(observations), spread, rare, rare_levels, effect_spread, effect_rare)
+
+
+def _level_counts(encoder: Encoder, name: str, moments: Moments) -> Floats:
+    """Count each level's rows from the sums of its columns, which Dask data have too."""
+    own, coding = encoder.category_columns[name], encoder.categories[name].coding
+    mean = moments.mean[own]
+    if coding == "contrast":
+        shares = (moments.variance[own] + mean**2 + mean) / 2
+    else:
+        shares = mean + 0.5 * (coding == "centred")
+    has_every_level = coding in ("term", "each")
+    return moments.n * (shares if has_every_level else np.append(shares, 1 - shares.sum()))
+
+
+def _are_few(counts: Floats) -> Mask:
+    return np.rint(counts) < LEAST_LEVEL_ROWS
 
 
 def _rare(encoder: Encoder, moments: Moments, varies: Mask) -> tuple[Mask, int]:
-    """Count each level's rows from the sums of its columns, which Dask data have too."""
+    """Find the coefficients of rare levels, and count those levels."""
     n, mean = moments.n, moments.mean[:-1]
     sums, squares = n * mean, n * (moments.variance[:-1] + mean**2)
     ones = np.rint(sums)
@@ -58,17 +87,8 @@ def _rare(encoder: Encoder, moments: Moments, varies: Mask) -> tuple[Mask, int]:
     # The sums of a column in tiny units are all but 0 too. Those of a level not in a sample are 0.
     rare = is_indicator & (fewer < LEAST_LEVEL_ROWS) & ((fewer > 0) | (moments.variance[:-1] == 0))
     total = int(rare.sum())
-    for position, name in enumerate(encoder.inputs):
-        if (category := encoder.categories.get(name)) is None:
-            continue
-        own = slice(*np.searchsorted(encoder.groups, [position, position + 1]))
-        if category.coding == "contrast":
-            counts = (squares[own] + sums[own]) / 2
-        else:
-            counts = sums[own] + n / 2 * (category.coding == "centred")
-        if category.coding not in ("term", "each"):
-            counts = np.append(counts, n - counts.sum())
-        few = np.rint(counts) < LEAST_LEVEL_ROWS
+    for name, own in encoder.category_columns.items():
+        few = _are_few(_level_counts(encoder, name, moments))
         total += int(few.sum() - rare[own].sum())
         # The one coefficient of two levels is the difference between them.
         rare[own] = few.any() if len(few) == 2 else few[: own.stop - own.start]

@@ -5,17 +5,22 @@ The intercept is profiled out, which centres each column on its weighted mean wi
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from bayesreg.data import matrices
 from bayesreg.data.problem import Problem
+from bayesreg.engines.columns import (
+    Columns,
+    add_column,
+    add_weighted_column,
+    column_dot,
+    column_moments,
+)
 from bayesreg.engines.modes.optimality import Allowance, Coordinates, best_coordinate, miss
 from bayesreg.engines.modes.quadratic import minimise, new_quadratic
-from bayesreg.numerics import lapack
 from bayesreg.numerics.jit import kernel
 from bayesreg.support.arrays import Floats, Indices, Matrix
 
@@ -29,69 +34,9 @@ def working_columns(problem: Problem) -> tuple[Matrix, Floats]:
     return problem.sparse_matrix() if problem.is_sparse else (problem.matrix(), np.zeros(problem.p))
 
 
-class Packed(NamedTuple):
-    """Columns end to end. Dense ones have no row numbers."""
-
-    values: Floats
-    rows: Any
-    starts: Indices
-
-    @classmethod
-    def of(cls, matrix: Matrix) -> Self:
-        """View a sparse CSC array, or a dense one in column order."""
-        if sparse.issparse(matrix):
-            # Unsigned, so that compiled code need not allow for counting from the end.
-            return cls(matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.intp))
-        n, p = matrix.shape
-        return cls(matrix.ravel(order="F"), np.empty(0, np.uint32), np.arange(p + 1) * n)
-
-
-@kernel
-def _inner(x: Packed, j: int, vector: Floats) -> float:
-    values = x.values[x.starts[j] : x.starts[j + 1]]
-    if len(x.rows) == 0:
-        return lapack.dot(values, vector)
-    rows, total = x.rows[x.starts[j] : x.starts[j + 1]], 0.0
-    for i in range(len(values)):
-        total += values[i] * vector[rows[i]]
-    return total
-
-
-@kernel
-def _add(x: Packed, j: int, amount: float, h: Floats, out: Floats) -> None:
-    """Add a multiple of a column to `out`, weighting its rows by `h` unless that is empty."""
-    values = x.values[x.starts[j] : x.starts[j + 1]]
-    if len(x.rows) == 0:
-        for i in range(len(values)):
-            out[i] += amount * values[i] * (h[i] if len(h) else 1.0)
-        return
-    rows = x.rows[x.starts[j] : x.starts[j + 1]]
-    for i in range(len(values)):
-        out[rows[i]] += amount * values[i] * (h[rows[i]] if len(h) else 1.0)
-
-
-@kernel
-def add_columns(x: Packed, amounts: Floats, out: Floats) -> None:
-    """Add a combination of the columns to `out`, at no cost for those whose amount is zero."""
-    for j in range(len(amounts)):
-        if amounts[j] != 0.0:
-            _add(x, j, amounts[j], out[:0], out)
-
-
-@kernel
-def _weigh(x: Packed, h: Floats, sums: Floats, squares: Floats) -> None:
-    for j in range(len(sums)):
-        start, total, square = x.starts[j], 0.0, 0.0
-        for i in range(start, x.starts[j + 1]):
-            weighted = x.values[i] * h[x.rows[i] if len(x.rows) else i - start]
-            total += weighted
-            square += weighted * x.values[i]
-        sums[j], squares[j] = total, square
-
-
 @kernel
 def _sweep(
-    x: Packed,
+    x: Columns,
     h: Floats,
     summaries: Floats,
     c: Coordinates,
@@ -99,18 +44,24 @@ def _sweep(
     residual: Floats,
     allowed: Allowance,
 ) -> float:
-    """Minimise along each working column, and return the largest miss that was met."""
+    """Minimise along each working column, and return the largest KKT violation that was met.
+
+    An empty `h` stands for a curvature of 1 in every row.
+    """
     sums, means, diagonal = summaries[0], summaries[1], summaries[2]
     total, worst = 0.0, 0.0
     for i in range(len(residual)):
         total += residual[i]
     for j in working:
-        c.gradient[j] = _inner(x, j, residual) - means[j] * total
+        c.gradient[j] = column_dot(x, j, residual) - means[j] * total
         found = miss(c, j, allowed)
         worst = max(worst, found)
         if found > (0.1 if c.beta[j] != 0.0 else 0.5):
             best = best_coordinate(c, j, diagonal[j])
-            _add(x, j, c.beta[j] - best, h, residual)
+            if len(h):
+                add_weighted_column(x, j, c.beta[j] - best, h, residual)
+            else:
+                add_column(x, j, c.beta[j] - best, residual)
             total += (c.beta[j] - best) * sums[j]
             c.beta[j] = best
     return worst
@@ -127,19 +78,19 @@ class WeightedColumns:
     """
 
     matrix: Matrix
-    packed: Packed
+    columns: Columns
     h: Floats
     summaries: Floats
 
     @classmethod
-    def of(cls, matrix: Matrix, packed: Packed, h: Floats, intercept: bool) -> Self:
+    def of(cls, matrix: Matrix, columns: Columns, h: Floats, intercept: bool) -> Self:
         """Weigh the columns by the curvature h."""
         summaries = np.zeros((3, matrix.shape[1]))
         sums, means, diagonal = summaries
-        _weigh(packed, h, sums, diagonal)
+        column_moments(columns, h, sums, diagonal)
         means[:] = sums / h.sum() * intercept
         diagonal[:] = np.maximum(diagonal - sums * means, 1e-14 * diagonal)
-        return cls(matrix, packed, h, summaries)
+        return cls(matrix, columns, h, summaries)
 
     def gram(self, chosen: Indices) -> Floats:
         """Return some rows and columns of the Hessian."""
@@ -168,17 +119,17 @@ class WeightedColumns:
     def minimise(
         self, c: Coordinates, working: Indices, residual: Floats, allowed: Allowance, gain: float
     ) -> None:
-        """Lower the model until its misses are allowed or have shrunk by the factor `gain`.
+        """Lower the model until its KKT violations are tolerable or `gain` times their size.
 
         `residual` is the score, and is consumed.
         """
         h = self.h[:0] if (self.h == 1).all() else self.h
-        arguments = self.packed, h, self.summaries, c, working, residual, allowed
+        arguments = self.columns, h, self.summaries, c, working, residual, allowed
         previous = _sweep(*arguments)
         enough = max(1.0, gain * previous)
         for _ in range(SWEEPS):
             worst = _sweep(*arguments)
-            # A sweep reports the misses before it. Its rate of progress says what is left after.
+            # A sweep reports the violations before it. Its rate of progress says what is left.
             if worst <= enough or worst * worst <= 0.7 * enough * previous:
                 return
             previous = worst
@@ -189,18 +140,18 @@ class WeightedColumns:
             minimise(new_quadratic(self.gram(close), len(close)), part, allowed, LARGEST_GRAM)
             c.beta[close] = part.beta
         else:
-            self._step_on_face(c)
+            self._step_on_active_set(c)
 
-    def _step_on_face(self, c: Coordinates) -> None:
+    def _step_on_active_set(self, c: Coordinates) -> None:
         """Take an inexact Newton step on the non-zero coefficients, stopping each at zero."""
-        face = np.flatnonzero(c.beta)
-        beta, a, b = c.beta[face], c.a[face], c.b[face]
-        slopes = c.gradient[face] - b * beta - a * np.sign(beta)
-        step, moves = self.solve(face, b, slopes, 200), np.zeros(len(c.beta))
+        active = np.flatnonzero(c.beta)
+        beta, a, b = c.beta[active], c.a[active], c.b[active]
+        slopes = c.gradient[active] - b * beta - a * np.sign(beta)
+        step, moves = self.solve(active, b, slopes, 200), np.zeros(len(c.beta))
         for length in 0.5 ** np.arange(30):
             crosses = (a > 0) & (beta * (beta + length * step) < 0)
-            moves[face] = move = np.where(crosses, -beta, length * step)
+            moves[active] = move = np.where(crosses, -beta, length * step)
             change = self.matrix @ moves - self.summaries[1] @ moves
             if 0.5 * (self.h @ change**2 + b @ move**2) < slopes @ move < math.inf:
-                c.beta[face] += move
+                c.beta[active] += move
                 return

@@ -4,10 +4,13 @@ Each function takes a fit and the user's table. Results are deterministic, and m
 grow with draws × rows.
 """
 
+from functools import partial
 from typing import Any
 
+from bayesreg.data.vectors import read_new_offset
 from bayesreg.results.prediction.classical import Classical
-from bayesreg.results.prediction.predictor import Predictor, check_interval, read_rows
+from bayesreg.results.prediction.new_levels import level_prior, open_categories
+from bayesreg.results.prediction.predictor import Predictor, check_interval
 from bayesreg.results.record import Fit
 from bayesreg.support.arrays import Floats, Matrix
 
@@ -19,7 +22,8 @@ def predict_mean(fit: Fit, X: Any, offset: Any = None) -> Floats:
 
     For a logistic model this is the probability of the second class.
     """
-    return Predictor.of(fit).mean(*_read(fit, X, offset))
+    predictor, x, offset = _read(fit, X, offset)
+    return predictor.mean(x, offset)
 
 
 def predict_interval(
@@ -31,8 +35,8 @@ def predict_interval(
     """
     fit.posterior("An interval")
     check_interval(prob, kind)
-    predictor = Classical.of(fit) or Predictor.of(fit)
-    return predictor.interval(*_read(fit, X, offset), prob, kind)
+    predictor, x, offset = _read(fit, X, offset)
+    return (Classical.of(fit) or predictor).interval(x, offset, prob, kind)
 
 
 def predict_draws(
@@ -43,8 +47,13 @@ def predict_draws(
     By default there is one for each posterior draw.
     """
     fit.posterior("A predictive draw")
-    return Predictor.of(fit).simulate(*_read(fit, X, offset), draws, random_state)
+    predictor, x, offset = _read(fit, X, offset)
+    return predictor.simulate(x, offset, draws, random_state)
 
 
-def _read(fit: Fit, X: Any, offset: Any) -> tuple[Matrix, Floats | None]:
-    return read_rows(fit.data.encoder, X, offset, needs_offset=fit.data.rows.offset is not None)
+def _read(fit: Fit, X: Any, offset: Any) -> tuple[Predictor, Matrix, Floats | None]:
+    predictor, x = Predictor.of(fit).read(
+        fit.data.encoder, X, open_categories(fit), partial(level_prior, fit)
+    )
+    required = fit.data.rows.offset is not None
+    return predictor, x, read_new_offset(offset, X, x.shape[0], required=required)

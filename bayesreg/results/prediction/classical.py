@@ -62,11 +62,11 @@ class Classical:
         return cls(fit.point, problem.kept, centre, least, root, noise, dof)
 
     @property
-    def standard_errors(self) -> Floats:
-        """The scale of each coefficient's t distribution."""
-        errors = np.zeros(len(self.point[0]))
-        errors[self.kept] = self.noise * linalg.norm(self.root, axis=1)
-        return errors
+    def loadings(self) -> Floats:
+        """L with LᵀL the scale matrix of the coefficients' t distribution."""
+        loadings = np.zeros((len(self.kept), len(self.point[0])))
+        loadings[:, self.kept] = self.noise * self.root.T
+        return loadings
 
     def multiplier(self, prob: float) -> float:
         """Return the half-width of an interval, in standard errors."""

@@ -1,18 +1,19 @@
 """Prediction from draws, for a fitted model or a projection of one."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from bayesreg.data.tables import Encoder
-from bayesreg.data.vectors import read_new_offset
 from bayesreg.engines.settings import as_seed
 from bayesreg.errors import check_choice, check_count
 from bayesreg.likelihoods import Likelihood
 from bayesreg.model.estimates import Mode
 from bayesreg.results.prediction.blocks import linear_predictor, map_blocks, pick, spaced, thin
+from bayesreg.results.prediction.new_levels import LevelPrior, NewEffects
 from bayesreg.results.prediction.noise import draw_rows, row_streams
 from bayesreg.results.prediction.quantiles import mixture_of
 from bayesreg.results.record import Draws, Fit
@@ -35,12 +36,15 @@ class Predictor:
         The mean of (β, intercept), or the mode.
     draws : Draws or None
         None for a mode, which has only `mean`.
+    new : NewEffects
+        The levels that the fit never saw. Rows have a column for each, after the model's own.
     """
 
     likelihood: Likelihood
     point: tuple[Floats, float]
     draws: Draws | None
     threads: int = 1
+    new: NewEffects = field(default_factory=lambda: NewEffects({}, {}))
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
@@ -48,15 +52,30 @@ class Predictor:
         draws = None if isinstance(fit.estimate, Mode) else fit.draws("Prediction")
         return cls(fit.specification.likelihood, fit.point, draws, fit.settings.threads)
 
+    def read(
+        self,
+        encoder: Encoder,
+        X: Any,
+        open_categories: Collection[str],
+        prior_of: Callable[[str], LevelPrior | None],
+    ) -> tuple[Self, Matrix]:
+        """Encode new rows, and return them after the predictor that knows their new levels."""
+        x, levels = encoder.transform_new(X, open_categories)
+        new = NewEffects.of(levels, prior_of)
+        return replace(self, new=new), new.extend(x)
+
     def mean(self, x: Matrix, offset: Floats | None) -> Floats:
         """Return the expected response of each row."""
         if self.draws is None or self.likelihood.has_noise:
-            return _finite(self._expected(linear_predictor(x, offset, *self.point)))
+            beta = np.append(self.point[0], np.zeros(len(self.new.log_factors)))
+            return _finite(self._expected(linear_predictor(x, offset, beta, self.point[1])))
 
         def average(eta: Floats, rows: slice) -> Floats:
             return self._expected(eta) @ np.full(eta.shape[1], 1 / eta.shape[1])
 
-        return _finite(map_blocks(average, x, offset, self._thinned(AVERAGED_DRAWS), self.threads))
+        # Under a log link, the mean over a new level's prior and its uncertain τ may be infinite.
+        draws = self._thinned(AVERAGED_DRAWS, hold_scale=self.likelihood.support[1] == np.inf)
+        return _finite(map_blocks(average, x, offset, draws, self.threads))
 
     def interval(self, x: Matrix, offset: Floats | None, prob: float, kind: str) -> Floats:
         """Return the equal-tailed interval of each row's new observation, or of its mean."""
@@ -90,7 +109,9 @@ class Predictor:
             "Ask for fewer draws or rows, or use predict_interval.",
         )
         draws, seed = pick(self.draws, spaced(total, count)), as_seed(random_state)
-        streams = row_streams(x, offset)
+        # The new columns' places depend on the other rows, so they stay out of a row's hash.
+        streams = row_streams(x[:, : len(self.point[0])] if self.new.levels else x, offset)
+        draws = self._with_new(draws, seed)
 
         def observe(eta: Floats, rows: slice) -> Floats:
             _finite(self._expected(eta.max(axis=1)))
@@ -98,21 +119,24 @@ class Predictor:
 
         return _finite(map_blocks(observe, x, offset, draws)).T
 
-    def _thinned(self, limit: int) -> Draws:
+    def _thinned(self, limit: int, *, hold_scale: bool = False) -> Draws:
         assert self.draws is not None
-        return thin(self.draws, limit, self.point)
+        return self._with_new(thin(self.draws, limit, self.point), hold_scale=hold_scale)
+
+    def _with_new(self, draws: Draws, seed: int = 0, *, hold_scale: bool = False) -> Draws:
+        """Give evenly spaced draws a coefficient for each new level."""
+        if self.draws is None or not self.new.levels:
+            return draws
+        positions = spaced(len(self.draws.sigma), len(draws.sigma))
+        if hold_scale:
+            effects = np.tile(self.new.log_factors, (len(positions), 1))
+        else:
+            effects = self.new.draw(positions, seed)
+        return draws._replace(beta=np.hstack([draws.beta, effects]))
 
     def _expected(self, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return self.likelihood.mean(eta)
-
-
-def read_rows(
-    encoder: Encoder, X: Any, offset: Any, *, needs_offset: bool
-) -> tuple[Matrix, Floats | None]:
-    """Encode new rows, and check their offset."""
-    x = encoder.transform(X)
-    return x, read_new_offset(offset, X, x.shape[0], required=needs_offset)
 
 
 def check_interval(prob: object, kind: object = "mean") -> None:

@@ -1,0 +1,68 @@
+"""The section on how much the levels of each category differ."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesreg.model.estimates import Mode
+from bayesreg.report.page import Section, Stacked, Table
+from bayesreg.report.words import PROB, is_binary, outcome, span
+from bayesreg.results.record import Fit
+from bayesreg.results.scales import term_tau
+from bayesreg.support.arrays import Floats
+from bayesreg.support.text import number, percent
+
+TITLE = "How much do the categories matter?"
+ROWS = 15
+_QUANTILES = 0.5, (1 - PROB) / 2, (1 + PROB) / 2
+
+
+class Spread(NamedTuple):
+    """The median and the interval of a category's τ, and of the spread of its levels' effects."""
+
+    name: str
+    levels: int
+    effects: Floats
+    tau: Floats
+
+
+def scales_sections(fit: Fit) -> list[Section]:
+    """Return the section, if any category learned a scale of its own."""
+    if isinstance(posterior := fit.estimate, Mode) or not posterior.categories:
+        return []
+    spreads = []
+    for name in posterior.categories:
+        effects = posterior.beta[..., fit.data.encoder.category_terms[name]]
+        deviation = np.concatenate([chain.std(axis=-1, ddof=1) for chain in effects])
+        quantiles = (np.quantile(v, _QUANTILES) for v in (deviation, term_tau(posterior, name)))
+        spreads.append(Spread(name, effects.shape[-1], *quantiles))
+    spreads.sort(key=lambda spread: -spread.effects[0])
+    table = Table(
+        ["Category", "Levels", "Spread of the levels", "Prior scale τ"],
+        [
+            [found.name, f"{found.levels:,}", _cell(found.effects), _cell(found.tau)]
+            for found in spreads[:ROWS]
+        ],
+        f"Medians and {percent(PROB)} intervals. The spread is the standard deviation of the "
+        "levels' effects, in the units of the table of effects."
+        + f" These are the {ROWS} widest of {len(spreads):,}."
+        * (len(spreads) > ROWS),
+    )
+    text = (
+        "Each category learns its own scale: how far its levels tend to lie from their average. "
+        "The smaller it is, the more a level with few rows is pulled towards that average. A level "
+        f"of {spreads[0].name} typically {_typical(fit, spreads[0].effects[0])}."
+    )
+    return [Section(TITLE, [text, table])]
+
+
+def _cell(quantiles: Floats) -> Stacked:
+    return Stacked(number(quantiles[0]), span(*quantiles[1:]))
+
+
+def _typical(fit: Fit, spread: float) -> str:
+    if fit.specification.likelihood.has_noise:
+        return f"moves {outcome(fit)} up or down by about {number(spread)}"
+    subject = "the odds of" if is_binary(fit) else "the expected"
+    with np.errstate(over="ignore"):
+        return f"multiplies or divides {subject} {outcome(fit)} by about {number(np.exp(spread))}"

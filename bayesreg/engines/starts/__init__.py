@@ -4,7 +4,12 @@ Such a chain settles in the nearest mode, and R-hat cannot see any other. These 
 and approximate. They only suggest where else to start, and short chains then weigh each place.
 """
 
+from dataclasses import replace
+
+import numpy as np
+
 from bayesreg.engines import surrogate
+from bayesreg.engines.starts.least_squares import Outlook, outlook
 from bayesreg.engines.starts.profile import along_profile
 from bayesreg.engines.starts.robust import robust_fit
 from bayesreg.engines.starts.start import Start, Typical
@@ -14,12 +19,18 @@ from bayesreg.model.estimates import Mode
 
 __all__ = ["Start", "Typical", "find_starts"]
 
+MOST_LEVELS = 200
+"""With more columns of categories, decomposing them would cost more than sampling them."""
 PILOT_STEPS = 3
 """Steps of reweighted least squares. A few are enough to show where the signal lies."""
 
 
 def find_starts(model: Model) -> list[Start]:
     """Return the places that are worth a chain of their own. Most models have none."""
+    if np.count_nonzero(model.problem.category) > MOST_LEVELS and hasattr(
+        model.problem.source, "x"
+    ):
+        return _without_levels(model)
     if not model.problem.p or not surrogate.is_affordable(model):
         return []
     if model.likelihood.convex and not _prior_can_split(model):
@@ -31,9 +42,29 @@ def find_starts(model: Model) -> list[Start]:
         pilots.append(robust)
     for pilot in pilots if _prior_can_split(model) else []:
         quadratic = surrogate.linearise(model, pilot)
-        starts += along_profile(model, quadratic, pilot)
-        if not model.prior.convex:
+        # A scale of the user's own can dig a valley anywhere, by being far from what the data say.
+        is_default = model.prior.tau is None and model.prior.lam is None
+        signal_is_even, columns_are_distinct = outlook(quadratic) if is_default else Outlook()
+        if model.hyperprior is not None and not signal_is_even:
+            starts += along_profile(model, quadratic, pilot)
+        if not model.prior.convex and not columns_are_distinct:
             starts += from_subsets(model, quadratic, pilot)
+    return starts
+
+
+def _without_levels(model: Model) -> list[Start]:
+    """Search the other columns alone, with the levels' effects left in the noise."""
+    problem = model.problem
+    others = problem.select(problem.category == 0)
+    if not others.p:
+        return []
+    rows, columns = replace(problem.rows, x=problem.rows.x[:, others.kept]), others.kept
+    narrow = replace(others, source=rows, names=tuple(others.kept_names), kept=np.arange(others.p))
+    starts = []
+    for point, tau in find_starts(replace(model, problem=narrow)):
+        beta = np.zeros(len(problem.names))
+        beta[columns] = point.beta
+        starts.append(Start(replace(point, beta=beta), tau))
     return starts
 
 

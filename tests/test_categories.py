@@ -189,6 +189,8 @@ def test_rows_share_their_new_levels_draw_whatever_else_is_predicted():
     assert related[0, 1] > 0.99
     assert abs(related[0, 2]) < 4 / np.sqrt(1000)
     assert_allclose(fit.predict_interval(NEW[2:3]), fit.predict_interval(NEW)[2:3])
+    assert_allclose(fit.predict_draws(NEW[2:]), fit.predict_draws(NEW)[:, 2:])
+    assert_allclose(fit.predict_draws(NEW[3:]), fit.predict_draws(NEW)[:, 3:])
 
 
 def test_a_log_link_holds_the_scale_at_its_median():

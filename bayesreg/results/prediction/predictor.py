@@ -14,7 +14,7 @@ from bayesreg.likelihoods import Likelihood
 from bayesreg.model.estimates import Mode
 from bayesreg.results.prediction.blocks import linear_predictor, map_blocks, pick, spaced, thin
 from bayesreg.results.prediction.new_levels import LevelPrior, NewEffects
-from bayesreg.results.prediction.noise import draw_rows, row_streams
+from bayesreg.results.prediction.noise import Streams, draw_rows, row_streams
 from bayesreg.results.prediction.quantiles import mixture_of
 from bayesreg.results.record import Draws, Fit
 from bayesreg.support.arrays import Floats, Matrix
@@ -109,8 +109,7 @@ class Predictor:
             "Ask for fewer draws or rows, or use predict_interval.",
         )
         draws, seed = pick(self.draws, spaced(total, count)), as_seed(random_state)
-        # The new columns' places depend on the other rows, so they stay out of a row's hash.
-        streams = row_streams(x[:, : len(self.point[0])] if self.new.levels else x, offset)
+        streams = self._streams(x, offset)
         draws = self._with_new(draws, seed)
 
         def observe(eta: Floats, rows: slice) -> Floats:
@@ -118,6 +117,13 @@ class Predictor:
             return draw_rows(self.likelihood, eta, draws, seed, streams[rows])
 
         return _finite(map_blocks(observe, x, offset, draws)).T
+
+    def _streams(self, x: Matrix, offset: Floats | None) -> Streams:
+        if not self.new.levels:
+            return row_streams(x, offset)
+        # A new column's place depends on the other rows, so its level is hashed by one draw.
+        p, marks = len(self.point[0]), self.new.draw(np.zeros(1, np.intp))[0]
+        return row_streams(x[:, :p], linear_predictor(x[:, p:], offset, marks, 0.0))
 
     def _thinned(self, limit: int, *, hold_scale: bool = False) -> Draws:
         assert self.draws is not None

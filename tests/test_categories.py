@@ -2,6 +2,7 @@
 
 import io
 import tracemalloc
+import warnings
 from dataclasses import replace
 
 import dask.dataframe as dd
@@ -20,6 +21,7 @@ from bayesreg.data import matrices
 from bayesreg.data.tables import Encoder
 from bayesreg.numerics.diagnostics import diagnose
 from bayesreg.report import fit_html
+from bayesreg.report.effects import Effects
 from tests.simulation import estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*which the fit never saw")
@@ -150,6 +152,14 @@ def test_a_wrong_reference_is_refused(ridge, reference, message):
         ridge.summary(reference=reference)
 
 
+def test_an_extreme_rare_level_does_not_make_the_others_look_important():
+    frame = X[["x"]].assign(
+        roof=np.where(X.index == 0, "gold", X["side"].sample(frac=1, random_state=0))
+    )
+    effects = Effects.of(estimator(prior="flat").fit(frame, Y + 30 * (X.index == 0)).result_, 9)
+    assert effects.names[effects.order[0]] == "x"
+
+
 # New levels
 
 
@@ -246,7 +256,6 @@ def test_cross_validation_scores_a_rare_level(likelihood):
     assert search.fit(frame, y).best_params_ == {"prior__lam": 1.0}
 
 
-@pytest.mark.filterwarnings("always:.*which the fit never saw")
 def test_the_command_line_shows_levels_and_warns_of_new_ones(tmp_path):
     X.assign(y=Y).to_csv(tmp_path / "old.csv", index=False)
     NEW.to_csv(tmp_path / "new.csv", index=False)
@@ -254,7 +263,8 @@ def test_the_command_line_shows_levels_and_warns_of_new_ones(tmp_path):
     fitted = CliRunner().invoke(app, ["fit", old, "--target", "y", "--save", saved])
     assert "difference from the average of the levels" in fitted.stdout
     assert "Prior scale τ of town" in fitted.stdout
-    predicted = CliRunner().invoke(app, ["predict", saved, new])
+    with warnings.catch_warnings(action="always"):
+        predicted = CliRunner().invoke(app, ["predict", saved, new])
     assert "'new', 'other', which the fit never saw" in predicted.stderr
     found = pd.read_csv(io.StringIO(predicted.stdout))
     assert_allclose(found[["lower", "upper"]], br.load(saved).predict_interval(NEW))
@@ -274,6 +284,6 @@ def test_each_scale_is_labelled_in_arviz_and_in_the_report(tmp_path):
     fit.result_ = replace(fit.result_, estimate=posterior)
     fit.report(tmp_path / "fit.html")
     page = (tmp_path / "fit.html").read_text(encoding="utf-8")
-    assert "A level of town typically moves y up or down by about" in page
+    assert "matters most is town, which typically moves y up or down by about" in page
     assert "level shift" in page
     assert "could not be computed" not in page

@@ -55,7 +55,11 @@ class Effects:
         summary, contrasts = summarise(fit, prob), Contrasts.of(fit.data.encoder)
         point, spread = summary.iloc[:, 0].to_numpy(), fit.outline.effect_spread
         lower, upper = (np.asarray(summary.get(end, point)) for end in ("lower", "upper"))
-        order = np.argsort(-np.abs(point) * spread, kind="stable")
+        # One extreme level with few rows moves the mean of the levels, and would lift all the rest.
+        departure = point.copy()
+        for levels in contrasts.levels:
+            departure[levels.rows] -= point[levels.rows] @ fit.outline.effect_share[levels.rows]
+        order = np.argsort(-np.abs(departure) * spread, kind="stable")
         order = order[~fit.outline.effect_rare[order]] if discreet else order
         ends = point, lower, upper
         return cls(fit, summary, contrasts, *ends, spread, order, room, discreet, is_in_doubt(fit))
@@ -68,7 +72,10 @@ class Effects:
     @property
     def level_note(self) -> str:
         """How to read the levels of a category, if there are any."""
-        note = "A category's level is shown as its difference from the average of the levels."
+        note = (
+            "A category's level is shown as its difference from the average of the levels, and "
+            "ranked by its difference from the average row."
+        )
         return note * bool(self.contrasts.levels)
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 from bayesreg.model.estimates import Mode
 from bayesreg.report.page import Section, Stacked, Table
 from bayesreg.report.words import PROB, is_binary, outcome, span
+from bayesreg.results.contrasts import Contrasts
 from bayesreg.results.record import Fit
 from bayesreg.results.scales import term_tau
 from bayesreg.support.arrays import Floats
@@ -18,7 +19,7 @@ _QUANTILES = 0.5, (1 - PROB) / 2, (1 + PROB) / 2
 
 
 class Spread(NamedTuple):
-    """The median and the interval of a category's τ, and of the spread of its levels' effects."""
+    """The median and the interval of a category's τ, and of its effect's spread over the rows."""
 
     name: str
     levels: int
@@ -30,28 +31,32 @@ def scales_sections(fit: Fit) -> list[Section]:
     """Return the section, if any category learned a scale of its own."""
     if isinstance(posterior := fit.estimate, Mode) or not posterior.categories:
         return []
-    spreads = []
+    spreads, encoder = [], fit.data.encoder
+    contrasts = Contrasts.of(encoder)
     for name in posterior.categories:
-        effects = posterior.beta[..., fit.data.encoder.category_terms[name]]
-        deviation = np.concatenate([chain.std(axis=-1, ddof=1) for chain in effects])
+        effects = posterior.beta[..., encoder.category_terms[name]]
+        shares = fit.outline.effect_share[contrasts.inputs == encoder.inputs.index(name)]
+        squares = [(chain - (chain @ shares)[:, None]) ** 2 @ shares for chain in effects]
+        deviation = np.sqrt(squares)
         quantiles = (np.quantile(v, _QUANTILES) for v in (deviation, term_tau(posterior, name)))
         spreads.append(Spread(name, effects.shape[-1], *quantiles))
     spreads.sort(key=lambda spread: -spread.effects[0])
     table = Table(
-        ["Category", "Levels", "Spread of the levels", "Prior scale τ"],
+        ["Category", "Levels", "Spread over the rows", "Prior scale τ"],
         [
             [found.name, f"{found.levels:,}", _cell(found.effects), _cell(found.tau)]
             for found in spreads[:ROWS]
         ],
         f"Medians and {percent(PROB)} intervals. The spread is the standard deviation of the "
-        "levels' effects, in the units of the table of effects."
+        "category's effect over the rows, in the units of the table of effects."
         + f" These are the {ROWS} widest of {len(spreads):,}."
         * (len(spreads) > ROWS),
     )
     text = (
         "Each category learns its own scale: how far its levels tend to lie from their average. "
-        "The smaller it is, the more a level with few rows is pulled towards that average. A level "
-        f"of {spreads[0].name} typically {_typical(fit, spreads[0].effects[0])}."
+        "The smaller it is, the more a level with few rows is pulled towards that average. The "
+        f"category that matters most is {spreads[0].name}, which typically "
+        f"{_typical(fit, spreads[0].effects[0])}."
     )
     return [Section(TITLE, [text, table])]
 

@@ -31,6 +31,8 @@ class Outline:
         How many such levels there are. Some have no coefficient of their own.
     effect_spread, effect_rare : ndarray
         The same as `spread` and `rare`, for each row of the summary.
+    effect_share : ndarray
+        For each row of the summary that is one of several levels, its share of the weight.
     """
 
     observations: float
@@ -39,6 +41,7 @@ class Outline:
     rare_levels: int
     effect_spread: Floats
     effect_rare: Mask
+    effect_share: Floats
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -52,12 +55,14 @@ class Outline:
         encoder, contrasts = data.encoder, Contrasts.of(data.encoder)
         rare, rare_levels = _rare(encoder, unweighted, spread > 0)
         effect_spread, effect_rare = spread[contrasts.columns], rare[contrasts.columns]
+        effect_share = np.zeros(len(contrasts.names))
         for levels in contrasts.levels:
             name = encoder.inputs[contrasts.inputs[levels.rows.start]]
-            shares = _level_counts(encoder, name, moments) / moments.n
+            effect_share[levels.rows] = shares = _level_counts(encoder, name, moments) / moments.n
             effect_spread[levels.rows] = np.sqrt(np.maximum(shares * (1 - shares), 0.0))
             effect_rare[levels.rows] = _are_few(_level_counts(encoder, name, unweighted))
-        return cls(float(observations), spread, rare, rare_levels, effect_spread, effect_rare)
+        effects = effect_spread, effect_rare, effect_share
+        return cls(float(observations), spread, rare, rare_levels, *effects)
 
 
 def _level_counts(encoder: Encoder, name: str, moments: Moments) -> Floats:

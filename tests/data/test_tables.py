@@ -71,7 +71,7 @@ def test_penalty_factors_come_by_position_or_by_name(factors):
 @pytest.mark.parametrize("standardize", [True, False])
 @pytest.mark.parametrize("factors", [None, {"colour": 0, "side": 0}])
 @pytest.mark.parametrize(
-    ("prior", "method"), [(br.Normal(), "sample"), (br.Laplace(lam=3.0), "map")]
+    ("prior", "method"), [(br.Normal(tau=0.5), "sample"), (br.Laplace(lam=3.0), "map")]
 )
 def test_the_order_of_levels_does_not_change_predictions(
     fit_intercept, standardize, factors, prior, method

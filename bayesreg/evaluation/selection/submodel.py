@@ -114,23 +114,30 @@ class Submodel:
         return f"Submodel(predictors={self.predictors!r})"
 
     def to_state(self) -> dict[str, Any]:
-        """Return the model as a dict of arrays and JSON values."""
+        """Return the model as a flat dict of arrays and JSON values."""
+        priors = self.level_priors.items()
         return self.draws._asdict() | {
             "encoder": self.encoder.to_state(),
             "likelihood": self.likelihood,
             "classes": list(self.classes),
             "needs_offset": self.needs_offset,
-            "level_priors": [[name, own and list(own)] for name, own in self.level_priors.items()],
+            "level_factors": [[name, prior and prior.log_factor] for name, prior in priors],
+            "level_scales": np.array([prior.scales for _, prior in priors if prior]),
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """Invert `to_state`."""
+        scales = iter(state.get("level_scales", ()))
+        priors = {
+            name: None if log_factor is None else LevelPrior(next(scales), log_factor)
+            for name, log_factor in state.get("level_factors", ())
+        }
         return cls(
             Encoder.from_state(state["encoder"]),
             state["likelihood"],
             Draws(*(np.asarray(state[name], dtype=float) for name in Draws._fields)),
             tuple(state["classes"]),
             state["needs_offset"],
-            {name: own and LevelPrior(*own) for name, own in state.get("level_priors", ())},
+            priors,
         )

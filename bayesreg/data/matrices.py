@@ -44,11 +44,15 @@ def assemble(numbers: Floats, is_number: Mask, parts: Iterable[Entries], as_spar
         for part in parts:
             x[part.rows, part.columns] = part.values
         return x
-    columns, rows = np.nonzero(numbers.T)
-    full = Entries(rows, np.flatnonzero(is_number)[columns], numbers[rows, columns])
-    rows, columns, values = map(np.concatenate, zip(full, *parts, strict=True))
-    index = sparse.get_index_dtype(maxval=max(*shape, len(values)))
-    return sparse.csc_array((values, (rows.astype(index), columns.astype(index))), shape)
+    index = sparse.get_index_dtype(maxval=max(*shape, numbers.size + 1))
+    # The numbers are in column order already, which spares most entries a sort.
+    present = np.ascontiguousarray(numbers.T != 0)
+    counts = np.zeros(shape[1] + 1, index)
+    counts[1:][is_number] = np.count_nonzero(present, axis=1)
+    places = np.broadcast_to(np.arange(shape[0], dtype=index), present.shape)[present]
+    full = sparse.csc_array((numbers.T[present], places, counts.cumsum(dtype=index)), shape)
+    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
+    return full + sparse.csc_array((values, (rows.astype(index), columns.astype(index))), shape)
 
 
 def is_sparse(x: Matrix) -> bool:

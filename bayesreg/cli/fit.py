@@ -16,6 +16,7 @@ from bayesreg.cli.training import (
     read_training,
 )
 from bayesreg.estimators import BayesianClassifier, BayesianRegressor
+from bayesreg.model.estimates import Mode
 from bayesreg.report import words
 from bayesreg.report.effects import Effects
 from bayesreg.results.prediction.predictor import check_interval
@@ -135,9 +136,16 @@ def print_fit(fit: Fit, prob: float) -> None:
     parameters = words.parameter_table(fit, prob)
     terminal.table(parameters.header, [list(map(str, row)) for row in parameters.rows])
     terminal.say()
+    if rates := _acceptance_rates(fit):
+        moves = ", ".join(f"{words.spoken(move)} {rate:.0%}" for move, rate in rates.items())
+        terminal.say(f"Acceptance rates: {moves}.")
     # The fit's own warning has given the cause of a failure already.
     evidence = "See the warning." if finding.tone == "bad" else finding.text
     terminal.say(f"{finding.lead} {evidence} The seed was {fit.settings.seed}.")
+
+
+def _acceptance_rates(fit: Fit) -> dict[str, float] | None:
+    return None if isinstance(fit.estimate, Mode) else fit.estimate.acceptance
 
 
 def row_facts(fit: Fit) -> dict[str, Any]:
@@ -165,6 +173,7 @@ def _document(estimator: Any, prob: float) -> dict[str, Any]:
         **row_facts(fit),
         "converged": finding.tone != "bad",
         "diagnosis": f"{finding.lead} {finding.text}",
+        "acceptance_rates": _acceptance_rates(fit),
         "prob": prob,
         "parameters": words.parameters(fit, prob),
         "coefficients": summarise(fit, prob).reset_index().to_dict("records"),

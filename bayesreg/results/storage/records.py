@@ -67,7 +67,7 @@ def fit_from_state(state: State) -> Fit:
 
 def coordinates(fit: Fit) -> list[Variable]:
     """Return the labels that ArviZ shows. Loading takes the exact names from the encoder."""
-    names = np.array([visible(name) for name in fit.names], dtype=object)
+    names = _visible(fit.names)
     if isinstance(fit.estimate, Mode):
         return [Variable("mode/feature", ("feature",), names)]
     groups = ["posterior", "sample_stats"] if fit.estimate.stats else ["posterior"]
@@ -76,7 +76,12 @@ def coordinates(fit: Fit) -> list[Variable]:
         for group in groups
         for dim, size in zip(_DRAW, fit.estimate.beta.shape, strict=False)
     ]
-    return [*counters, Variable("posterior/feature", ("feature",), names)]
+    labels = {"feature": names, "category": _visible(fit.estimate.categories)}
+    return counters + [Variable(f"posterior/{k}", (k,), v) for k, v in labels.items() if len(v)]
+
+
+def _visible(names: tuple[str, ...]) -> np.ndarray:
+    return np.array([visible(name) for name in names], dtype=object)
 
 
 def _fields(record: Any) -> State:
@@ -125,14 +130,15 @@ def _mode_to_state(mode: Mode) -> State:
 
 
 def _posterior_to_state(posterior: Posterior) -> State:
-    def placed(group: str, arrays: State) -> State:
-        return {k: Variable(f"{group}/{k}", _DRAW, np.asarray(v)) for k, v in arrays.items()}
-
-    return _fields(posterior) | {
-        "beta": Variable("posterior/beta", (*_DRAW, "feature"), posterior.beta),
-        "scalars": placed("posterior", posterior.scalars),
-        "stats": placed("sample_stats", posterior.stats),
+    arrays = {
+        name: Variable(f"posterior/{name}", dims, np.asarray(draws))
+        for name, (dims, draws) in posterior.arrays.items()
     }
+    stats = {
+        name: Variable(f"sample_stats/{name}", _DRAW, np.asarray(values))
+        for name, values in posterior.stats.items()
+    }
+    return _fields(posterior) | {"beta": arrays.pop("beta"), "scalars": arrays, "stats": stats}
 
 
 def _data_to_state(fit: Fit) -> State:

@@ -10,10 +10,9 @@ from sklearn.linear_model import Lasso, Ridge
 
 import bayesreg as br
 from bayesreg.classical.paths import penalised_model
-from bayesreg.engines.tuning.folds import held_weights
+from bayesreg.engines.tuning.folds import model_splits
 from bayesreg.evaluation import holdout
 from bayesreg.evaluation.loo.closed_form import exact_scores
-from bayesreg.evaluation.selection import validation
 from tests.optimality import fit_map
 from tests.simulation import estimator, simulate
 
@@ -131,8 +130,8 @@ def test_the_equivalences_hold_under_relative_weights():
 def test_every_fold_holds_a_relative_row_out_whole():
     fit = estimator().fit(X, Y, UNEVEN).result_
     model = penalised_model(X, Y, "lasso", sample_weight=UNEVEN)[0]
-    for folds in held_weights(model, 5, 0), validation._held_weights(fit.data.rows, 5, fit):
-        held = np.array(list(folds))
+    for folds in model_splits(model, 5, 0), holdout.choose_splits(fit, 5, 10):
+        held = np.array([split.test for split in folds])
         assert_array_equal(np.count_nonzero(held, axis=0), 1)
         assert_allclose(held.sum(axis=0), UNEVEN / UNEVEN.mean())
 

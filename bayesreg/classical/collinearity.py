@@ -167,7 +167,11 @@ def collinearity(
         fit_intercept=fit_intercept,
         scan=False,
     )
-    options: dict[str, Any] = {"fit_intercept": fit_intercept, "standardize": standardize, "products": True}
+    options: dict[str, Any] = {
+        "fit_intercept": fit_intercept,
+        "standardize": standardize,
+        "products": True,
+    }
     problem = Problem.build(data.source, data.encoder.names, data.factor, **options)
     return collinearity_of(problem, weight_unit=data.weight_unit)
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from bayesreg.data.frames import is_dask
 from bayesreg.data.intake import Dataset, irreducible, read_dataset
+from bayesreg.data.splitters import fold_count
 from bayesreg.data.weights import refuse_doubtful
 from bayesreg.engines import dispatch
 from bayesreg.engines.collapse import refuse_collapse
@@ -18,7 +19,7 @@ from bayesreg.engines.modes.joint import is_direct
 from bayesreg.engines.modes.trace import TOLERANCE, Trace, Tracer
 from bayesreg.engines.propriety import check_model
 from bayesreg.engines.settings import Settings, as_seed
-from bayesreg.engines.tuning.curve import FOLDS, CrossValidation, Validator
+from bayesreg.engines.tuning.curve import CrossValidation, Validator
 from bayesreg.engines.tuning.search import USUAL_COUNT, search_lam
 from bayesreg.errors import check_choice, check_count, check_positive
 from bayesreg.likelihoods import Likelihood, Logistic, as_likelihood
@@ -77,7 +78,6 @@ class Path:
     posterior: Band | None
     _model: Model
     _settings: Settings
-    _folds: int | None
     _: KW_ONLY
     _penalties: Floats
     _nuisance: tuple[Floats, Floats]
@@ -110,7 +110,8 @@ class Path:
         model, lams = self._model, self._penalties
         if self._weights_in_doubt:
             raise refuse_doubtful(model.problem.source.shape[0], model.problem.n)
-        validator = Validator(model, self._settings.seed, self._folds, self._settings.max_iter)
+        settings = self._settings
+        validator = Validator(model, settings.seed, settings.folds, settings.max_iter)
         with blas_for(model.problem.source.shape):
             if self._searches:
                 curve = search_lam(validator, lams)
@@ -202,7 +203,8 @@ def path(
     sigma: float | None = None,
     n_lams: int | None = None,
     lam_ratio: float | None = None,
-    folds: int | None = None,
+    groups: Any = None,
+    folds: Any = None,
     posterior: bool = False,
     prob: float = 0.9,
     draws: int | None = None,
@@ -233,9 +235,11 @@ def path(
     lam_ratio : float, optional
         The smallest default penalty over the largest. For the lasso it is 1e-3, or 1e-2 if there
         are no more rows than columns.
-    folds : int, optional
-        The number of folds of `Path.cv`. By default Gaussian ridge leaves out one row at a time,
-        exactly, and other models use 10.
+    groups : array_like, optional
+        A label for each row. `Path.cv` holds out whole groups.
+    folds : int, splitter or array_like, optional
+        The folds of `Path.cv`, as for `BayesianRegressor`. By default there are 10, except that
+        Gaussian ridge without groups leaves out one row at a time, exactly.
     posterior : bool, default False
         Whether to sample the posterior at each penalty as well.
     prob : float, default 0.9
@@ -259,8 +263,10 @@ def path(
     >>> br.path([[-1], [0], [1]], [0, 1, 5], lams=[10, 8, 2], standardize=False).coef.round(9).T
     array([[0. , 0.5, 2. ]])
     """
-    settings = Settings(as_seed(random_state), draws=draws, max_iter=max_iter)
-    _check_options(n_lams, lam_ratio, folds, prob, tol)
+    settings = Settings(
+        as_seed(random_state), draws=draws, max_iter=max_iter, folds=fold_count(folds)
+    )
+    _check_options(n_lams, lam_ratio, prob, tol)
     given = None if lams is None else read_lams(lams)
     model, data = penalised_model(
         X,
@@ -274,7 +280,9 @@ def path(
         penalty_factor=penalty_factor,
         fit_intercept=fit_intercept,
         sigma=sigma,
-        folds=(folds or FOLDS, settings.seed),
+        groups=groups,
+        folds=folds,
+        seed=settings.seed,
         size_matters=given is None or posterior,
     )
     count = (n_lams or (25 if posterior else USUAL_COUNT)) if given is None else len(given)
@@ -293,7 +301,6 @@ def path(
         band,
         model,
         settings,
-        folds,
         _penalties=penalties,
         _nuisance=(trace.sigma, trace.shape),
         _searches=given is None and lam_ratio is None,
@@ -314,10 +321,15 @@ def penalised_model(
     penalty_factor: Any = None,
     fit_intercept: bool = True,
     sigma: float | None = None,
-    folds: tuple[int, int] = (0, 0),
+    groups: Any = None,
+    folds: Any = None,
+    seed: int | None = None,
     size_matters: bool = False,
 ) -> tuple[Model, Dataset]:
-    """Return a checked model whose mode depends on λ, and its data. `folds` is (number, seed)."""
+    """Return a checked model whose mode depends on λ, and its data.
+
+    `seed` is that of the folds, if λ may be cross-validated.
+    """
     prior, likelihood = as_prior(prior), as_likelihood(likelihood)
     specification = Specification(prior, likelihood, sigma, fit_intercept, standardize)
     if not prior.penalises:
@@ -329,14 +341,16 @@ def penalised_model(
         y,
         sample_weight,
         offset,
+        groups,
         weight_kind=weight_kind,
         size_matters=size_matters,
         penalty_factor=penalty_factor,
         fit_intercept=fit_intercept,
         labels=isinstance(likelihood, Logistic),
         scan=False,
-        folds=folds[0],
-        seed=folds[1],
+        folds=folds,
+        seed=seed or 0,
+        tunes=seed is not None,
     )
     with blas_for(data.source.shape):
         model = specification.bind(data)
@@ -375,12 +389,9 @@ def follow(tracer: Tracer, lams: Floats) -> Trace:
     return trace if in_order else Trace._make(part[np.argsort(order)] for part in trace)
 
 
-def _check_options(
-    n_lams: int | None, lam_ratio: float | None, folds: int | None, prob: float, tol: float
-) -> None:
-    for name, count, least in (("n_lams", n_lams, 1), ("folds", folds, 2)):
-        if count is not None:
-            check_count(name, count, least)
+def _check_options(n_lams: int | None, lam_ratio: float | None, prob: float, tol: float) -> None:
+    if n_lams is not None:
+        check_count("n_lams", n_lams, 1)
     for name, share in (("lam_ratio", lam_ratio), ("prob", prob), ("tol", tol)):
         check_positive(name, share, allow_zero=name == "tol")
         if share is not None and share >= 1:

@@ -24,6 +24,7 @@ from bayesreg.cli.options import (
     Report,
     Scheduler,
     Seed,
+    SplitOptions,
     with_groups,
 )
 
@@ -112,6 +113,7 @@ def demo(
     "fit houses.csv --target price --select --save fit.nc --report fit.html",
     "fit patients.xlsx --target sick --likelihood logistic --drop id --drop-missing",
     "fit sales.csv --target units --likelihood poisson --offset log_days --json",
+    "fit visits.csv --target score --groups patient --method map",
     "fit parquet-folder/ --target y --scheduler tcp://127.0.0.1:8786",
 )
 def fit(
@@ -119,6 +121,7 @@ def fit(
     columns: ColumnOptions,
     model: ModelOptions,
     fitting: FitOptions,
+    splits: SplitOptions,
     file: FileOptions,
     scheduler: Scheduler = None,
     select: Annotated[
@@ -138,7 +141,7 @@ def fit(
     from bayesreg.cli.fit import Outputs, run
 
     outputs = Outputs(select, save, save_data, report, prob, as_json)
-    run(data, file, scheduler, columns, model, fitting, outputs)
+    run(data, file, scheduler, columns, model, fitting, splits, outputs)
 
 
 @_command(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesreg.cli import terminal
-from bayesreg.cli.options import ColumnOptions, FileOptions, FitOptions, ModelOptions
+from bayesreg.cli.options import ColumnOptions, FileOptions, FitOptions, ModelOptions, SplitOptions
 from bayesreg.cli.overwriting import check_replaceable
 from bayesreg.cli.sources import check_outputs, open_source
 from bayesreg.cli.training import (
@@ -47,6 +47,7 @@ def run(
     columns: ColumnOptions,
     model: ModelOptions,
     fitting: FitOptions,
+    splits: SplitOptions,
     outputs: Outputs,
 ) -> None:
     """Check the request, fit, write the files and print the result."""
@@ -60,9 +61,12 @@ def run(
     estimator = _estimator(model, fitting).set_params(weight_kind=columns.weight_kind)
     with open_source(data, file, scheduler) as source:
         estimator.set_params(penalty_factor=penalty_factor(source, model))
-        training = read_training(source, columns, file, labels=model.likelihood == "logistic")
+        labels = model.likelihood == "logistic"
+        training = read_training(source, columns, file, splits, labels=labels)
+        estimator.set_params(folds=splits.count or training.folds)
         with terminal.holding_warnings() as told:
-            estimator.fit(training.X, training.y, training.weights, training.offset)
+            vectors = training.y, training.weights, training.offset, training.groups
+            estimator.fit(training.X, *vectors)
             told += print_misfits([estimator.result_], outputs.as_json)
     estimator.result_ = estimator.result_.with_dropped(training.dropped)
     try:
@@ -171,6 +175,8 @@ def _document(estimator: Any, prob: float) -> dict[str, Any]:
         "method": fit.settings.method,
         "seed": fit.settings.seed,
         **row_facts(fit),
+        "groups": fit.data.n_groups or None,
+        "folds": fit.data.n_splits or fit.settings.folds,
         "converged": finding.tone != "bad",
         "diagnosis": f"{finding.lead} {finding.text}",
         "acceptance_rates": _acceptance_rates(fit),

@@ -195,6 +195,38 @@ class FitOptions:
     chains: Annotated[int, _model(min=1, metavar="N", help="The default is 4.")] = 4
 
 
+@dataclass
+class SplitOptions:
+    """What cross-validation holds out."""
+
+    groups: Annotated[
+        str | None,
+        _column(
+            metavar="COLUMN",
+            help="Hold out whole groups, such as subjects. The column is a predictor only if "
+            "--keep, --categorical or --numeric names it.",
+        ),
+    ] = None
+    folds: Annotated[
+        str | None,
+        _column(metavar="N|COLUMN", help="The number of folds, or the column of each row's fold."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.count is not None and self.count < 2:
+            raise ValueError(f"--folds must be at least 2, not {self.folds}.")
+
+    @property
+    def count(self) -> int | None:
+        """The number of folds, if --folds is one."""
+        return int(self.folds) if self.folds and self.folds.removeprefix("-").isdecimal() else None
+
+    @property
+    def columns(self) -> dict[str, str | None]:
+        """The column that each option names, if any."""
+        return {"groups": self.groups, "folds": self.folds if self.count is None else None}
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of a command's dataclass arguments as options of the command."""
     own = inspect.signature(command).parameters

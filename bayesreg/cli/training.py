@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesreg.cli import missing, terminal
 from bayesreg.cli.columns import Notation
-from bayesreg.cli.options import ColumnOptions, FileOptions, ModelOptions
+from bayesreg.cli.options import ColumnOptions, FileOptions, ModelOptions, SplitOptions
 from bayesreg.cli.sheet import Sheet, quoted
 from bayesreg.cli.sources import Source
 from bayesreg.cli.totals import refuse_labelled_total, refuse_sum
@@ -31,6 +31,8 @@ class Training:
     y: Any
     weights: Any
     offset: Any
+    groups: Any
+    folds: Any
     dropped: missing.Dropped
 
 
@@ -57,20 +59,20 @@ def penalty_factor(source: Source, options: ModelOptions) -> dict[str, float] | 
 
 
 def read_training(
-    source: Source, columns: ColumnOptions, file: FileOptions, *, labels: bool
+    source: Source, columns: ColumnOptions, file: FileOptions, splits: SplitOptions, *, labels: bool
 ) -> Training:
     """Choose and type the columns. With `labels`, the target may be text."""
-    roles = _roles(source, columns)
+    roles = _roles(source, columns, splits)
     predictors = _predictors(source, columns, roles)
-    names = [*predictors, *roles.values()]
+    names = list(dict.fromkeys([*predictors, *roles.values()]))
     sheet, is_file = source.sheet, not source.parts
     if is_file:
         refuse_labelled_total(sheet, file)
     notation = Notation.of(sheet, names, file)
-    categories = _categories(source, columns, predictors, notation)
+    categories = _categories(source, columns, predictors, notation, roles.get("groups"))
     if _has_labels(sheet, roles["target"], notation, labels):
         categories.add(roles["target"])
-    droppable = set(predictors)
+    droppable = set(predictors) - set(roles.values())
 
     def typed(rows: Sheet) -> pd.DataFrame:
         table = notation.table(rows, names, categories)
@@ -94,45 +96,63 @@ def read_training(
     X = table[predictors]
     for name in categories.intersection(predictors):
         X[name] = X[name].astype("category")
-    y, weights, offset = (
-        table[roles[role]] if role in roles else None for role in ("target", "weights", "offset")
-    )
-    return Training(X, y, weights, offset, missing.report_dropped(counts, total + file.skip_footer))
+    vectors = {
+        role: table[roles[role]] if role in roles else None
+        for role in ("target", "weights", "offset", "groups", "folds")
+    }
+    dropped = missing.report_dropped(counts, total + file.skip_footer)
+    return Training(X, vectors.pop("target"), **vectors, dropped=dropped)
 
 
 def _categories(
-    source: Source, columns: ColumnOptions, predictors: list[str], notation: Notation
+    source: Source,
+    columns: ColumnOptions,
+    predictors: list[str],
+    notation: Notation,
+    groups: str | None,
 ) -> set[str]:
+    """Return the columns to read as text. Those of groups are labels, whatever they look like."""
     insisted = source.find(columns.categorical, "--categorical")
     numeric = source.find(columns.numeric, "--numeric")
     if both := [name for name in numeric if name in insisted]:
         raise ValueError(f"--categorical and --numeric both name {listing(both)}.")
-    return {
+    labels = set() if groups is None or groups in numeric else {groups}
+    return labels | {
         name
         for name in predictors
         if name in insisted
+        or name in labels
         or (name not in numeric and notation.is_category(source.sample(name), name))
     }
 
 
-def _roles(source: Source, columns: ColumnOptions) -> dict[str, str]:
-    """Return the column of the target, and those of the weights and the offset if there are any."""
+def _roles(source: Source, columns: ColumnOptions, splits: SplitOptions) -> dict[str, str]:
+    """Return the column of the target, and of each other option that names one."""
     given = {role: getattr(columns, role) for role in ("target", "weights", "offset")}
+    given |= splits.columns
     roles = {
         role: source.match([name], f"--{role} is")[0]
         for role, name in given.items()
         if name is not None
     }
-    if len(set(roles.values())) < len(roles):
-        raise ValueError("--target, --weights and --offset must be different columns.")
+    # Groups that are folds too leave one group out at a time.
+    distinct = [
+        name for role, name in roles.items() if role != "folds" or name != roles.get("groups")
+    ]
+    if len(set(distinct)) < len(distinct):
+        raise ValueError(
+            "--target, --weights and --offset must be different columns, and neither --groups nor "
+            "--folds can be one of them."
+        )
     return roles
 
 
 def _predictors(source: Source, columns: ColumnOptions, roles: dict[str, str]) -> list[str]:
     kept = source.find(columns.keep, "--keep") or source.names
-    left_out = {*source.find(columns.drop, "--drop"), *roles.values()}
     options = ("keep", "categorical", "numeric")
     named = {name for key in options for name in source.find(getattr(columns, key), f"--{key}")}
+    reserved = {name for name in roles.values() if name != roles.get("groups") or name not in named}
+    left_out = {*source.find(columns.drop, "--drop"), *reserved}
     for name in source.sheet.index:
         if name in source.names and name not in left_out and name not in named:
             left_out.add(name)

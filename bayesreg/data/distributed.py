@@ -5,22 +5,33 @@ Only this module imports Dask, and it is loaded only when Dask data have been pa
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 from dask.callbacks import Callback
 
 from bayesreg.data.categories import Survey
 from bayesreg.data.frames import category_columns, is_dask, is_frame
-from bayesreg.data.reduced import Digest, Reduced, root_from_moments
+from bayesreg.data.reduced import Reduced, Statistics, root_from_moments
 from bayesreg.data.rows import Moments, Rows, stack_triangles
+from bayesreg.data.splits import NEVER_TESTED, deal
+from bayesreg.data.splitters import check_groups_whole, fold_numbers, group_codes, is_per_row
 from bayesreg.data.tables import Encoder, survey_columns
-from bayesreg.data.vectors import align, check_any_rows, read_response, response_name
+from bayesreg.data.vectors import (
+    Aligned,
+    align,
+    check_any_rows,
+    read_identifiers,
+    read_response,
+    response_name,
+)
 from bayesreg.data.weights import WeightSummary
-from bayesreg.support.arrays import Floats
+from bayesreg.support.arrays import Floats, Indices
 from bayesreg.support.memory import require_memory
 from bayesreg.support.progress import Progress
 from bayesreg.support.threads import serial_blas
@@ -32,45 +43,85 @@ type Partition = tuple[Any, ...]
 """The delayed pieces of X, y, the weights and the offset that hold the same rows."""
 
 
+class _Assignment(NamedTuple):
+    """The group and the fold of each label: of a group if there are any, and else of a fold."""
+
+    labels: pd.Index
+    groups: Indices | None
+    folds: Indices
+
+
 def reduce_partitions(
     X: Any,
     y: Any,
     sample_weight: Any,
     offset: Any,
+    groups: Any,
+    folds: Any,
+    *,
     learn: Callable[..., Encoder],
     seed: int,
-    folds: int,
-) -> tuple[Reduced, Rows, Encoder, WeightSummary]:
-    """Return a summary of Dask data, a sample, the encoder and a summary of the weights.
+    count: int,
+) -> tuple[Reduced, Rows, Encoder, WeightSummary, int]:
+    """Return a summary of Dask data, a sample, the encoder, the weights' summary and the groups.
 
-    Well-conditioned numeric data are read once. Finding the levels of categories takes a pass
-    before that one, and a nearly singular design takes one after it, for a QR decomposition.
+    The rows are summarised by the numbers in `folds`, or else in `count` folds. Well-conditioned
+    numeric data are read once. Finding the levels of categories takes a pass before that one, as
+    does finding groups and folds. A nearly singular design takes one after it, for a QR
+    decomposition.
     """
+    if folds is not None and not is_per_row(folds):
+        raise ValueError(
+            "A splitter, or a list of splits, needs the rows in memory. For Dask data, give folds "
+            "as a number, or as a column with a fold number for each row."
+        )
     X = _whole_rows(X)
     vectors = {"y": y, "sample_weight": sample_weight, "offset": offset}
-    partitions = _partitions(X, [_conform(v, X, subject) for subject, v in vectors.items()])
-    encoder = _learn_encoder(X, partitions, learn)
+    vectors |= {"groups": groups, "folds": folds}
+    pieces = _partitions(X, [_conform(v, X, subject) for subject, v in vectors.items()])
+    partitions = [each[:4] for each in pieces]
+    encoder, assignment = _learn_encoder(X, partitions, learn), None
+    if groups is not None or folds is not None:
+        assignment = _assign(_tree("Finding groups", _tally, _add_tallies, pieces), count, seed)
+        count = int(assignment.folds.max()) + 1
     p = len(encoder.names)
-    require_memory(
-        3 * max(folds, 1) * p * p, f"The Gram matrix of {p:,} columns", "Use fewer columns."
-    )
+    require_memory(3 * count * p * p, f"The Gram matrix of {p:,} columns", "Use fewer columns.")
 
-    step = partial(_digest, encoder, response_name(y), seed, folds)
-    numbered = [(position, *pieces) for position, pieces in enumerate(partitions)]
-    digest = _tree("Summarising the rows", step, partial(Digest.merge, folds=folds), numbered)
-    for subject, gaps in digest.gaps.items():
-        gaps.refuse(subject)
-    check_any_rows(digest.n_rows, weighted=sample_weight is not None)
+    step = partial(_summarise, encoder, response_name(y), seed, count, assignment)
+    numbered = [(position, *each) for position, each in enumerate(pieces)]
+    found = _tree("Summarising the rows", step, Statistics.merge, numbered)
+    for subject, missing in found.missing.items():
+        missing.refuse(subject)
+    check_any_rows(found.n_rows, weighted=sample_weight is not None)
 
-    total = reduce(Moments.merge, digest.moments)
+    parts = tuple(found.moments[k] for k in sorted(found.moments))
+    total = reduce(Moments.merge, parts)
     if not np.isfinite(total.scatter).all():
         raise ValueError("Some values are too large to square. Rescale the data.")
     root = root_from_moments(total)
     if root is None:
         factorise = partial(_triangle, encoder, total.origin)
         root = _tree("Factorising the design", factorise, stack_triangles, partitions)
-    source = Reduced(digest.n_rows, total, root, digest.moments if folds > 1 else ())
-    return source, digest.sample.rows, encoder, digest.weights
+    source = Reduced(found.n_rows, total, root, parts if count > 1 else ())
+    n_groups = len(assignment.labels) if assignment and groups is not None else 0
+    return source, found.sample.rows, encoder, found.weights, n_groups
+
+
+def _assign(tally: pd.Series, count: int, seed: int) -> _Assignment:
+    """Check the labels that `_tally` counted, and deal the groups as they would be in memory."""
+    check_any_rows(len(tally), weighted=True)
+    labels = {name: tally.index.get_level_values(name).to_numpy() for name in tally.index.names}
+    groups = group_codes(labels["groups"]) if "groups" in labels else None
+    if "folds" in labels:
+        folds = fold_numbers(labels["folds"])
+        check_groups_whole(groups, folds)
+        if NEVER_TESTED in folds:
+            raise ValueError("Every row of Dask data must be in a fold, so -1 is no fold number.")
+    else:
+        assert groups is not None
+        sizes = np.bincount(groups, tally.to_numpy())
+        folds = deal(sizes, count, np.random.default_rng(seed))[groups]
+    return _Assignment(pd.Index(next(iter(labels.values()))), groups, folds)
 
 
 def predict_partitions(
@@ -182,8 +233,31 @@ def _tree(
 
 
 def _rows(encoder: Encoder, *pieces: Any) -> Rows:
-    table, y, weights, offset = align(*pieces)
+    return _encoded(encoder, align(*pieces))
+
+
+def _encoded(encoder: Encoder, aligned: Aligned) -> Rows:
+    table, y, weights, offset, _ = aligned
     return Rows(encoder.encode(table), read_response(y), weights, offset)
+
+
+def _labels(aligned: Aligned, groups: Any, folds: Any) -> dict[str, np.ndarray]:
+    n = len(aligned.y) + len(aligned.weightless)
+    return {
+        subject: read_identifiers(values, subject, n, aligned.weightless)
+        for subject, values in {"groups": groups, "folds": folds}.items()
+        if values is not None
+    }
+
+
+def _tally(*pieces: Any) -> pd.Series:
+    return pd.DataFrame(_labels(align(*pieces[:4]), *pieces[4:])).value_counts(sort=False)
+
+
+def _add_tallies(first: pd.Series, second: pd.Series) -> pd.Series:
+    if first.empty or second.empty:
+        return second if first.empty else first
+    return pd.concat([first, second]).groupby(level=first.index.names, sort=False).sum()
 
 
 def _survey(*pieces: Any) -> dict[str, Survey]:
@@ -197,11 +271,22 @@ def _add_surveys(first: dict[str, Survey], second: dict[str, Survey]) -> dict[st
     }
 
 
-def _digest(
-    encoder: Encoder, response: str, seed: int, folds: int, position: int, *pieces: Any
-) -> Digest:
-    rng = np.random.default_rng([seed, position])
-    return Digest.of(_rows(encoder, *pieces), encoder, response, rng, folds)
+def _summarise(
+    encoder: Encoder,
+    response: str,
+    seed: int,
+    count: int,
+    assignment: _Assignment | None,
+    position: int,
+    *pieces: Any,
+) -> Statistics:
+    aligned = align(*pieces[:4])
+    rows = _encoded(encoder, aligned)
+    if assignment is not None:
+        labels, groups, folds = assignment
+        places = labels.get_indexer(next(iter(_labels(aligned, *pieces[4:]).values())))
+        rows = replace(rows, groups=None if groups is None else groups[places], folds=folds[places])
+    return Statistics.of(rows, encoder, response, np.random.default_rng([seed, position]), count)
 
 
 def _triangle(encoder: Encoder, origin: Floats, *pieces: Any) -> Floats:
@@ -220,6 +305,4 @@ def _predict_frame(frame: Any, predict: Callable[..., np.ndarray], offset: Any) 
 
 
 def _labelled(values: np.ndarray, index: Any) -> Any:
-    import pandas as pd
-
     return pd.Series(values, index) if values.ndim == 1 else pd.DataFrame(values, index)

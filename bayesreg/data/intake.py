@@ -1,6 +1,6 @@
 """Checking what the user passed to `fit`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -9,11 +9,20 @@ import numpy as np
 from bayesreg.data.frames import is_dask
 from bayesreg.data.missing import vector_gaps
 from bayesreg.data.rows import Rows, Source
+from bayesreg.data.splits import FOLDS, count_given, count_groups, describe
+from bayesreg.data.splitters import fold_count, gives_splits, group_codes, with_folds
 from bayesreg.data.tables import Encoder
-from bayesreg.data.vectors import align, check_any_rows, read_labels, read_response, response_name
+from bayesreg.data.vectors import (
+    align,
+    check_any_rows,
+    read_identifiers,
+    read_labels,
+    read_response,
+    response_name,
+)
 from bayesreg.data.weights import WEIGHT_KINDS, WeightSummary, refuse_doubtful, resolve
 from bayesreg.errors import check_choice
-from bayesreg.support.arrays import Floats
+from bayesreg.support.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,10 @@ class Dataset:
         What the weights were divided by: their mean if they are relative, and otherwise 1.
     weights_in_doubt : bool
         Whether they may be a survey's, and were let through only because their size did not matter.
+    weightless : ndarray of int
+        The positions, among the rows in memory that were given, of those dropped for zero weight.
+    n_groups, n_splits : int
+        How many groups there are, and how many splits `folds` gave. Either is 0 if not given.
     """
 
     source: Source
@@ -46,6 +59,17 @@ class Dataset:
     classes: tuple[Any, ...] = ()
     weight_unit: float = 1.0
     weights_in_doubt: bool = False
+    weightless: Indices = field(default_factory=lambda: np.empty(0, dtype=np.intp))
+    n_groups: int = 0
+    n_splits: int = 0
+
+    @property
+    def held_out(self) -> str:
+        """A sentence on what cross-validation holds out, if the user had a say in that."""
+        if self.n_splits:
+            return f"Cross-validation holds out {describe(self.n_groups, self.n_splits)}."
+        whole = f"Cross-validation holds out whole groups, {self.n_groups:,} in all."
+        return whole if self.n_groups else ""
 
     @property
     def weight_kind(self) -> str:
@@ -63,6 +87,7 @@ def read_dataset(
     y: Any,
     sample_weight: Any = None,
     offset: Any = None,
+    groups: Any = None,
     *,
     weight_kind: str = "auto",
     size_matters: bool = True,
@@ -72,13 +97,14 @@ def read_dataset(
     labels: bool = False,
     scan: bool = True,
     seed: int = 0,
-    folds: int = 0,
+    folds: Any = None,
+    tunes: bool = False,
 ) -> Dataset:
     """Check and encode the data, without copying a float64 array. Rows of zero weight are dropped.
 
     Parameters
     ----------
-    X, y, sample_weight, offset, weight_kind, penalty_factor
+    X, y, sample_weight, offset, groups, weight_kind, penalty_factor, folds
         As for the estimators.
     size_matters : bool
         Whether the result depends on the n that the weights imply. A mode at a fixed λ does not.
@@ -89,14 +115,15 @@ def read_dataset(
     scan : bool
         Whether to search a numeric X for NaN and infinity. `Problem.build` finds them in its own
         pass, so a caller that goes straight on to it can save this one.
-    seed, folds : int
-        For Dask data: the seed of the sample of rows, and the number of cross-validation folds to
-        summarise in the same pass.
+    seed : int
+        For Dask data: the seed of the sample of rows, and of the folds.
+    tunes : bool
+        Whether λ may be cross-validated, for which Dask data are summarised fold by fold.
     """
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     check_choice("weight_kind", weight_kind, WEIGHT_KINDS)
-    response = response_name(y)
+    response, count, given = response_name(y), fold_count(folds), gives_splits(folds)
     learn = partial(
         Encoder.learn,
         penalty_factor=penalty_factor,
@@ -108,11 +135,16 @@ def read_dataset(
             raise irreducible("logistic")
         from bayesreg.data.distributed import reduce_partitions
 
-        arguments = X, y, sample_weight, offset, learn, seed, folds
-        reduced, rows, encoder, summary = reduce_partitions(*arguments)
+        by_fold = tunes or groups is not None
+        vectors = y, sample_weight, offset, groups, folds if given else None
+        reduced, rows, encoder, summary, n_groups = reduce_partitions(
+            X, *vectors, learn=learn, seed=seed, count=(count or FOLDS) if by_fold else 1
+        )
+        weightless, n_splits = np.empty(0, dtype=np.intp), len(reduced.folds) * given
         classes: tuple[Any, ...] = ()
     else:
-        table, values, weights, shift = align(X, y, sample_weight, offset)
+        aligned = align(X, y, sample_weight, offset, groups=groups, folds=folds)
+        table, values, weights, shift, weightless = aligned
         check_any_rows(len(values), weighted=weights is not None)
         encoder = learn(table)
         x = encoder.transform(table) if scan or encoder.categories else encoder.encode(table)
@@ -120,7 +152,11 @@ def read_dataset(
         reduced, rows = None, Rows(x, np.ascontiguousarray(values), weights, shift)
         for subject, gaps in vector_gaps(rows, response).items():
             gaps.refuse(subject)
-        summary = WeightSummary.of(rows.w)
+        if groups is not None:
+            found = read_identifiers(groups, "groups", len(values) + len(weightless), weightless)
+            rows = replace(rows, groups=group_codes(found))
+        rows, summary = with_folds(rows, folds, weightless, table), WeightSummary.of(rows.w)
+        n_groups, n_splits = count_groups(rows), count_given(rows.folds)
 
     relative, unit, equal, in_doubt = resolve(weight_kind, summary)
     if in_doubt and size_matters:
@@ -129,7 +165,19 @@ def read_dataset(
         rows = replace(rows, weights=None if equal else rows.w / unit, relative=True)
     source = rows if reduced is None else reduced.over(unit)
     factor = encoder.factors(penalty_factor)
-    return Dataset(source, rows, encoder, factor, response, classes, unit, in_doubt)
+    return Dataset(
+        source,
+        rows,
+        encoder,
+        factor,
+        response,
+        classes,
+        unit,
+        in_doubt,
+        weightless,
+        n_groups,
+        n_splits,
+    )
 
 
 def irreducible(likelihood: str) -> ValueError:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +9,11 @@ from scipy import linalg
 
 from bayesreg.data.missing import Gaps, vector_gaps
 from bayesreg.data.rows import Moments, Rows
+from bayesreg.data.splits import deal
 from bayesreg.data.squares import LEAST_CONDITION
 from bayesreg.data.tables import Encoder
 from bayesreg.data.weights import WeightSummary
-from bayesreg.support.arrays import Floats, Indices
+from bayesreg.support.arrays import Floats
 
 SAMPLE_ROWS = 10_000
 """The most rows that are kept, for the checks and plots that need rows."""
@@ -29,15 +29,15 @@ class Reduced:
     ----------
     n_rows : int
     total : Moments
-    root : ndarray
-        The triangle about `total.origin`.
+    root : ndarray or None
+        The triangle about `total.origin`. A fold's training rows have none, and use their moments.
     folds : tuple of Moments
         The moments of each cross-validation fold, if they were asked for.
     """
 
     n_rows: int
     total: Moments
-    root: Floats
+    root: Floats | None = None
     folds: tuple[Moments, ...] = ()
 
     @property
@@ -50,23 +50,19 @@ class Reduced:
 
     def triangle(self, origin: Floats) -> Floats:
         # Moving the origin adds multiples of the column of ones, which has one entry here.
-        triangle = self.root.copy()
+        triangle = _rough_root(self.total) if self.root is None else self.root.copy()
         triangle[0, 1:] += triangle[0, 0] * (self.total.origin - origin)
         return triangle
 
-    def fold_moments(self, folds: int, seed: int) -> list[Moments]:
-        """Return the moments of the folds that `read_dataset` drew, with its `folds` and `seed`."""
-        if len(self.folds) != min(folds, self.n_rows):
-            raise ValueError(
-                f"These Dask data were not summarised in {folds} folds, so they cannot be "
-                "cross-validated that way. Fit them again."
-            )
-        return list(self.folds)
+    def part(self, moments: Moments) -> "Reduced":
+        """Return the source of some of the rows, whose number is judged from their weight."""
+        return Reduced(round(self.n_rows * moments.n / self.total.n), moments)
 
     def over(self, unit: float) -> "Reduced":
         """Return the summary that the rows have when their weights are divided by `unit`."""
         folds = tuple(part.over(unit) for part in self.folds)
-        return Reduced(self.n_rows, self.total.over(unit), self.root / np.sqrt(unit), folds)
+        root = None if self.root is None else self.root / np.sqrt(unit)
+        return Reduced(self.n_rows, self.total.over(unit), root, folds)
 
     def to_state(self) -> dict[str, Any]:
         """Return the source as arrays."""
@@ -83,15 +79,32 @@ class Reduced:
 
 def root_from_moments(moments: Moments) -> Floats | None:
     """Return the triangle about the moments' origin, or None if they have lost too many digits."""
-    varies = np.flatnonzero(moments.variance > 0)
-    lengths = np.sqrt(np.diag(moments.scatter)[varies])
-    correlation = moments.scatter[np.ix_(varies, varies)] / lengths / lengths[:, None]
+    correlation = _correlation(moments)
     eigenvalues = linalg.eigvalsh(correlation)
-    if len(varies) and eigenvalues[0] < LEAST_CONDITION * eigenvalues[-1]:
+    if len(correlation) and eigenvalues[0] < LEAST_CONDITION * eigenvalues[-1]:
         return None
+    return _root(moments, linalg.cholesky(correlation))
+
+
+def _rough_root(moments: Moments) -> Floats:
+    """Return the triangle, taking as null any direction that the moments cannot resolve."""
+    eigenvalues, vectors = linalg.eigh(_correlation(moments))
+    eigenvalues[eigenvalues < len(vectors) * np.finfo(float).eps * eigenvalues.max(initial=0)] = 0
+    return _root(moments, np.linalg.qr((vectors * np.sqrt(eigenvalues)).T, mode="r"))
+
+
+def _correlation(moments: Moments) -> Floats:
+    varies = moments.variance > 0
+    lengths = np.sqrt(np.diag(moments.scatter)[varies])
+    return moments.scatter[np.ix_(varies, varies)] / lengths / lengths[:, None]
+
+
+def _root(moments: Moments, of_correlation: Floats) -> Floats:
+    varies = np.flatnonzero(moments.variance > 0)
     root = np.zeros((len(moments.origin) + 1,) * 2)
     root[0] = np.sqrt(moments.n) * np.append(1.0, moments.shift)
-    root[np.ix_(varies + 1, varies + 1)] = linalg.cholesky(correlation) * lengths
+    lengths = np.sqrt(np.diag(moments.scatter)[varies])
+    root[np.ix_(varies + 1, varies + 1)] = of_correlation * lengths
     return root
 
 
@@ -113,58 +126,60 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Digest:
-    """All that a fit needs of some rows.
+class Statistics:
+    """The sufficient statistics of some rows, and all else that a fit needs of them.
 
     Attributes
     ----------
-    moments : tuple of Moments
-        One for each fold, or a single one.
-    gaps : dict
+    moments : dict of Moments
+        By fold number. Rows that are not split are all in fold 0.
+    missing : dict
         The missing and infinite values of each argument.
     """
 
     n_rows: int = 0
-    moments: tuple[Moments, ...] = ()
+    moments: dict[int, Moments] = field(default_factory=dict)
     sample: Sample | None = None
     weights: WeightSummary = field(default_factory=WeightSummary)
-    gaps: dict[str, Gaps] = field(default_factory=dict)
+    missing: dict[str, Gaps] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, rows: Rows, encoder: Encoder, response: str, rng: np.random.Generator, folds: int
-    ) -> "Digest":
-        """Digest unchecked rows."""
+        cls, rows: Rows, encoder: Encoder, response: str, rng: np.random.Generator, count: int
+    ) -> "Statistics":
+        """Summarise unchecked rows in their own folds, or else in `count` random ones."""
         n = rows.shape[0]
         if n == 0:
             return cls()
         sample, weights = Sample(rows, rng.random(n)).trimmed(), WeightSummary.of(rows.w)
-        parts = map(rows.take, _deal(rng, n, folds)) if folds > 1 else [rows]
+        numbers = rows.folds
+        if numbers is None and count > 1:
+            # The folds that get the odd rows differ from one partition to the next.
+            numbers = rng.permutation(count)[deal(np.ones(n), count, rng)]
         with np.errstate(all="ignore"):
-            moments = tuple(part.moments(products=True) for part in parts)
-        # Any gap shows in the moments, so clean data are not searched.
-        if all(np.isfinite(part.scatter).all() for part in moments):
+            if numbers is None:
+                moments = {0: rows.moments(products=True)}
+            else:
+                present = np.flatnonzero(np.bincount(numbers)).tolist()
+                parts = ((k, rows.take(np.flatnonzero(numbers == k))) for k in present)
+                moments = {k: part.moments(products=True) for k, part in parts}
+        # Any missing value shows in the moments, so clean data are not searched.
+        if all(np.isfinite(part.scatter).all() for part in moments.values()):
             return cls(n, moments, sample, weights)
-        gaps = {"X": encoder.gaps(rows.x), **vector_gaps(rows, response)}
-        return cls(n, moments, sample, weights, gaps)
+        missing = {"X": encoder.gaps(rows.x), **vector_gaps(rows, response)}
+        return cls(n, moments, sample, weights, missing)
 
-    def merge(self, other: "Digest", folds: int) -> "Digest":
-        """Return the digest of both sets of rows."""
+    def merge(self, other: "Statistics") -> "Statistics":
+        """Return the statistics of both sets of rows."""
         if self.sample is None or other.sample is None:
             return other if self.sample is None else self
-        # Fewer rows than folds leave some folds empty, and the other's rows fill those first.
-        both, count = self.moments + other.moments, max(folds, 1)
+        moments = self.moments | other.moments
         with np.errstate(all="ignore"):
-            moments = [reduce(Moments.merge, both[k::count]) for k in range(min(count, len(both)))]
-        gaps = {
-            subject: self.gaps.get(subject, Gaps()) + other.gaps.get(subject, Gaps())
-            for subject in self.gaps | other.gaps
+            for k in self.moments.keys() & other.moments.keys():
+                moments[k] = self.moments[k].merge(other.moments[k])
+        missing = {
+            subject: self.missing.get(subject, Gaps()) + other.missing.get(subject, Gaps())
+            for subject in self.missing | other.missing
         }
         sample, weights = self.sample + other.sample, self.weights + other.weights
-        return Digest(self.n_rows + other.n_rows, tuple(moments), sample, weights, gaps)
-
-
-def _deal(rng: np.random.Generator, n: int, folds: int) -> list[Indices]:
-    """Split the rows at random into folds of nearly equal size, none of them empty."""
-    parts = np.array_split(rng.permutation(n), min(folds, n))
-    return [np.sort(parts[k]) for k in rng.permutation(len(parts))]
+        return Statistics(self.n_rows + other.n_rows, moments, sample, weights, missing)

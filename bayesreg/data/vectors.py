@@ -11,7 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from bayesreg.data.frames import Table, as_array, as_table, is_dask, is_frame, to_floats
 from bayesreg.data.missing import check_finite
 from bayesreg.errors import listing
-from bayesreg.support.arrays import Floats
+from bayesreg.support.arrays import Floats, Indices
 
 _CONVERT = "Correct such entries, and convert it with pd.to_numeric."
 
@@ -19,20 +19,25 @@ _CONVERT = "Correct such entries, and convert it with pd.to_numeric."
 class Aligned(NamedTuple):
     """A table and its vectors, of equal length and without the rows of zero weight.
 
-    The response is as it was given, and the others are float64. Any may still have gaps.
+    The response is as it was given, and the others are float64. Any may still have missing values.
+    `weightless` has the positions of the rows that were dropped.
     """
 
     table: Table
     y: np.ndarray
     weights: Floats | None
     offset: Floats | None
+    weightless: Indices
 
 
-def align(X: Any, y: Any, sample_weight: Any, offset: Any) -> Aligned:
-    """Check that the arguments describe the same rows, and drop those of zero weight."""
+def align(X: Any, y: Any, sample_weight: Any, offset: Any, **others: Any) -> Aligned:
+    """Check that the arguments describe the same rows, and drop those of zero weight.
+
+    Of the `others`, only the pandas index is checked.
+    """
     table = as_table(X)
     n = table.shape[0]
-    _check_indexes({"X": X, "y": y, "sample_weight": sample_weight, "offset": offset})
+    _check_indexes({"X": X, "y": y, "sample_weight": sample_weight, "offset": offset} | others)
     response = _read_vector(y, "y", n)
     weights, shift = (
         _read_numbers(sample_weight, "sample_weight", n),
@@ -44,13 +49,14 @@ def align(X: Any, y: Any, sample_weight: Any, offset: Any) -> Aligned:
             f"{weights[negative][0]:g}. Weights must be 0 or more."
         )
     if weights is None or weights.all():
-        return Aligned(table, response, weights, shift)
+        return Aligned(table, response, weights, shift, np.empty(0, dtype=np.intp))
     kept = weights != 0
     return Aligned(
         table.iloc[kept] if is_frame(table) else table[kept],
         response[kept],
         weights[kept],
         None if shift is None else shift[kept],
+        np.flatnonzero(~kept),
     )
 
 
@@ -100,6 +106,21 @@ def read_labels(y: np.ndarray, name: str) -> tuple[Floats, tuple[Any, ...]]:
         )
     labels = (label.item() if isinstance(label, np.generic) else label for label in found)
     return codes.astype(float), tuple(labels)
+
+
+def read_identifiers(values: Any, subject: str, n: int, weightless: Indices) -> np.ndarray:
+    """Return the label of each of `n` rows, such as its group, less the rows of zero weight."""
+    import pandas as pd
+
+    # NumPy would turn a NaN among texts into the text "nan".
+    given = np.array(values, dtype=object) if isinstance(values, list | tuple) else values
+    labels = np.delete(_read_vector(given, subject, n), weightless)
+    if (missing := pd.isna(labels)).any():
+        raise ValueError(
+            f"{subject} is missing in {missing.sum():,} row(s). Give every row a label, or drop "
+            "those rows."
+        )
+    return labels
 
 
 def read_new_offset(offset: Any, X: Any, n: int, *, required: bool) -> Floats | None:

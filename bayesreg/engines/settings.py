@@ -12,7 +12,8 @@ from bayesreg.errors import check_choice, check_count
 class Settings:
     """The options of a fit that do not change the model. The estimators describe them.
 
-    `seed` is the integer that every random choice of the fit derives from.
+    `seed` is the integer that every random choice of the fit derives from. `folds` is the number of
+    folds if one was asked for. Splits that were given belong to the rows.
     """
 
     seed: int
@@ -24,12 +25,13 @@ class Settings:
     check_convergence: bool = True
     n_jobs: int | None = None
     max_iter: int | None = None
+    folds: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, ["sample", "map"])
         check_choice("engine", self.engine, ["auto", "native", "pymc"])
         check_count("chains", self.chains, 1)
-        for name, least in (("draws", 1), ("tune", 0), ("max_iter", 1)):
+        for name, least in (("draws", 1), ("tune", 0), ("max_iter", 1), ("folds", 2)):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), least)
         if self.engine == "pymc" and self.tune == 0:

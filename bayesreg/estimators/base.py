@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from bayesreg import fitting
 from bayesreg.data.frames import is_dask
 from bayesreg.data.intake import Dataset, irreducible, read_dataset
+from bayesreg.data.splitters import fold_count
 from bayesreg.engines.settings import Settings, as_seed
 from bayesreg.errors import check_choice
 from bayesreg.likelihoods import Likelihood, as_likelihood
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
     from bayesreg.evaluation.selection import Selection
 
-SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
+SETTINGS = [field.name for field in fields(Settings) if field.name not in ("seed", "folds")]
 
 
 @dataclass(eq=False, repr=False)
@@ -46,6 +47,7 @@ class BayesianModel(BaseEstimator):
     standardize: bool = True
     penalty_factor: Any = None
     weight_kind: str = "auto"
+    folds: Any = None
     draws: int | None = None
     tune: int | None = None
     chains: int = 4
@@ -54,7 +56,12 @@ class BayesianModel(BaseEstimator):
     n_jobs: int | None = None
     random_state: Any = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+    # As a group splitter does. Groups that are routed to one would otherwise be refused here.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
+    ) -> Self:
         """Fit the model. If this fails or is interrupted, any earlier fit stays whole.
 
         Parameters
@@ -68,6 +75,9 @@ class BayesianModel(BaseEstimator):
         offset : array_like of shape (n,), optional
             A known part of the linear predictor, such as the log of an exposure. Every
             prediction then needs an offset too.
+        groups : array_like of shape (n,), optional
+            A label for each row, such as its subject. The choice of `lam`, `loo`, `select` and the
+            report then hold out whole groups. It adds no term to the model.
 
         Returns
         -------
@@ -75,8 +85,9 @@ class BayesianModel(BaseEstimator):
         """
         specification = self._specification()
         options = {name: getattr(self, name) for name in SETTINGS}
-        settings = Settings(as_seed(self.random_state), **options)
-        data = self._read(specification, settings, X, y, sample_weight, offset)
+        settings = Settings(as_seed(self.random_state), folds=fold_count(self.folds), **options)
+        vectors = y, sample_weight, offset, groups
+        data = self._read(specification, settings, X, *vectors, folds=self.folds)
         dropped = [("a weight of 0", _weightless_rows(sample_weight, data))]
         fit = fitting.fit(specification, settings, data).with_dropped(dropped)
         return self._adopt(replace(fit, weight_option=self.weight_kind))
@@ -91,15 +102,15 @@ class BayesianModel(BaseEstimator):
         return Specification(prior, likelihood, self.sigma, *flags)
 
     def _read(
-        self, specification: Specification, settings: Settings, X: Any, *vectors: Any
+        self,
+        specification: Specification,
+        settings: Settings,
+        X: Any,
+        *vectors: Any,
+        folds: Any = None,
     ) -> Dataset:
-        folds = 0
         if is_dask(X) and not specification.likelihood.quadratic:
             raise irreducible(specification.likelihood.name)
-        if is_dask(X) and settings.method == "map":
-            from bayesreg.engines.tuning import FOLDS
-
-            folds = FOLDS
         prior = specification.prior
         return read_dataset(
             X,
@@ -113,6 +124,7 @@ class BayesianModel(BaseEstimator):
             scan=False,
             seed=settings.seed,
             folds=folds,
+            tunes=settings.method == "map",
         )
 
     def _adopt(self, fit: Fit, selection: "Selection | None" = None) -> Self:
@@ -221,7 +233,7 @@ class BayesianModel(BaseEstimator):
         return summarise(self._result(), prob)
 
     def loo(self, **options: Any) -> Any:
-        """Estimate the fit's accuracy on new data by leave-one-out cross-validation.
+        """Estimate the fit's accuracy on new data by leaving out rows, or its groups.
 
         The options and the result are those of `bayesreg.evaluation.loo.leave_one_out`.
         """
@@ -266,8 +278,8 @@ class BayesianModel(BaseEstimator):
     def to_pymc(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Any:
         """Return the model of these data as a `pymc.Model`, to inspect or extend.
 
-        The arguments are those of `fit`, and the estimator need not be fitted. If it has chosen
-        a penalty by cross-validation, the model has that penalty.
+        The arguments are those of `fit`, less `groups`, and the estimator need not be fitted. If it
+        has chosen a penalty by cross-validation, the model has that penalty.
         """
         from bayesreg.engines.pymc.build import build_model
 

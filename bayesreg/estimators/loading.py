@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
 
+from bayesreg.data.rows import Rows
+from bayesreg.data.splitters import as_option
 from bayesreg.estimators.base import SETTINGS
 from bayesreg.estimators.classifier import BayesianClassifier
 from bayesreg.estimators.regressor import BayesianRegressor
@@ -24,7 +26,8 @@ def load(path: str | PathLike[str]) -> BayesianRegressor | BayesianClassifier:
     -------
     BayesianRegressor or BayesianClassifier
         Fitted, and with the options that repeat the fit: `random_state` is the seed that it used.
-        It has the training rows only if it was saved with ``data=True``.
+        It has the training rows only if it was saved with ``data=True``, and the same goes
+        for the groups and for any `folds` but a number.
     """
     from bayesreg.results import storage
 
@@ -34,6 +37,9 @@ def load(path: str | PathLike[str]) -> BayesianRegressor | BayesianClassifier:
     for name in ("prior", "likelihood"):
         part = options[name]
         options[name] = part.name if part.get_params() == type(part)().get_params() else clone(part)
+    rows, options["folds"] = fit.data.source, fit.settings.folds
+    if isinstance(rows, Rows) and rows.folds is not None:
+        options["folds"] = as_option(rows.folds, fit.data.weightless)
     estimator = (BayesianClassifier if fit.data.classes else BayesianRegressor)(
         **options,
         penalty_factor=fit.data.encoder.penalty_factor(fit.data.factor),

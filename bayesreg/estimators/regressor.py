@@ -43,6 +43,10 @@ class BayesianRegressor(RegressorMixin, BayesianModel):
         given. "auto" takes fractions as relative and whole numbers as frequencies. It refuses
         whole numbers with no 1 and a mean of 10 or more, which may be survey weights, except in a
         MAP fit whose `lam` is fixed or whose prior is flat.
+    folds : int, splitter or array_like, optional
+        How the choice of `lam`, `loo`, `select` and the report split the rows: a number of folds,
+        a scikit-learn splitter, a list of (train, test) positions, or a fold number for each row,
+        where -1 is never tested. No split may cut through one of `fit`'s groups.
     draws : int, optional
         The draws to keep from each chain. By default sampling goes on until R-hat ≤ 1.01 and the
         bulk and tail effective sample sizes are at least 400, for every parameter.

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesreg.data.rows import Rows
+from bayesreg.data.splits import count_groups, subset, total_and_covariance, unit_totals
 from bayesreg.errors import listing
-from bayesreg.evaluation.holdout import total_and_error
-from bayesreg.evaluation.loo import FOLDS, leave_one_out_together
+from bayesreg.evaluation.loo import leave_one_out_together
 from bayesreg.results.record import Fit
 
 NOISE_ERRORS = 2.0
@@ -18,7 +19,7 @@ NEGLIGIBLE_ELPD = 4.0
 (Sivula, Magnusson, Matamoros & Vehtari)."""
 
 
-def compare(fits: Mapping[Any, Any], *, refit: bool = True, folds: int = FOLDS) -> pd.DataFrame:
+def compare(fits: Mapping[Any, Any], *, refit: bool = True, folds: Any = None) -> pd.DataFrame:
     """Rank fits of the same response by leave-one-out cross-validation.
 
     Parameters
@@ -26,7 +27,8 @@ def compare(fits: Mapping[Any, Any], *, refit: bool = True, folds: int = FOLDS) 
     fits : dict
         Sampled estimators by name. They may differ in prior, predictors and likelihood.
     refit, folds
-        As for an estimator's `loo`.
+        As for an estimator's `loo`. Every fit is given the same splits, and with groups the
+        standard errors count groups.
 
     Returns
     -------
@@ -34,31 +36,30 @@ def compare(fits: Mapping[Any, Any], *, refit: bool = True, folds: int = FOLDS) 
         A row for each fit, best first, with nothing rounded: `rank`; `elpd`, its standard error
         `se`, and the effective number of parameters `p`; `elpd_diff` from the best, with the
         standard error `dse` of that paired difference; and a `verdict` in words.
-        ``attrs["notes"]`` says how unreliable rows were handled.
+        ``attrs["notes"]`` says what was held out, and how unreliable rows were handled.
 
     Examples
     --------
     >>> br.compare({"ridge": ridge, "lasso": lasso})  # doctest: +SKIP
     """
-    results = _results(fits)
+    results = _results(fits, own_folds=folds is None)
     loos = leave_one_out_together(list(results.values()), refit=refit, folds=folds)
     pointwise = np.array([loo.log_density for loo in loos])
-    rows = next(iter(results.values())).data.rows
     known = ~np.isnan(pointwise).any(axis=0)
-    pointwise, weights, counts = pointwise[:, known], rows.w[known], rows.counts[known]
-    elpd, error = total_and_error(pointwise, weights, counts)
+    pointwise, rows = pointwise[:, known], subset(next(iter(results.values())).data.rows, known)
+    elpd, covariance = total_and_covariance(pointwise, rows)
     order, names = np.argsort(-elpd, kind="stable"), list(results)
-    # As in ArviZ: the sum of the observations' weighted differences, and their spread with ddof 0.
-    differences = (pointwise - pointwise[order[0]]) * (weights / counts)
-    gap = differences @ counts
-    gap_error = np.sqrt((differences - gap[:, None] / counts.sum()) ** 2 @ counts)
+    # As in ArviZ: the sum of the units' weighted differences, and their spread with ddof 0.
+    totals, units = unit_totals((pointwise - pointwise[order[0]]) * rows.w, rows)
+    gap = totals.sum(axis=1)
+    gap_error = np.sqrt((totals / units - gap[:, None] / units.sum()) ** 2 @ units)
     verdicts = [_verdict(*pair, names[order[0]]) for pair in zip(gap, gap_error, strict=True)]
     alike = np.flatnonzero(~_is_clear(gap, gap_error))
     verdicts[order[0]] = "best, but within noise" if len(alike) > 1 else "best"
     columns = {
         "rank": np.argsort(order),
         "elpd": elpd,
-        "se": error,
+        "se": np.sqrt(np.diag(covariance)),
         "p": [loo.p for loo in loos],
         "elpd_diff": gap,
         "dse": gap_error,
@@ -71,6 +72,8 @@ def compare(fits: Mapping[Any, Any], *, refit: bool = True, folds: int = FOLDS) 
     table.attrs["notes"] = [
         f"{name}: {note}" for name, loo in zip(names, loos, strict=True) for note in loo.notes
     ]
+    if loos[0].held_out:
+        table.attrs["notes"].insert(0, f"Cross-validation held out {loos[0].held_out}.")
     return table.iloc[order]
 
 
@@ -82,14 +85,14 @@ def _verdict(gap: float, error: float, best: object) -> str:
     return f"worse than {best}" if _is_clear(gap, error) else f"within noise of {best}"
 
 
-def _results(estimators: Mapping[Any, Any]) -> dict[Any, Fit]:
+def _results(estimators: Mapping[Any, Any], *, own_folds: bool) -> dict[Any, Fit]:
     """Return each estimator's fit, refusing any that cannot be compared with the first."""
     if not isinstance(estimators, Mapping) or len(estimators) < 2:
         raise ValueError("compare needs a dict of at least two fits, such as {'a': a, 'b': b}.")
     fits = {name: _result(name, estimator) for name, estimator in estimators.items()}
     (first, reference), *others = fits.items()
     for name, fit in others:
-        if fault := _mismatch(reference, fit):
+        if fault := _mismatch(reference, fit) or _split_mismatch(reference, fit, own_folds):
             raise ValueError(f"{listing([first, name])} cannot be compared: {fault}.")
     return fits
 
@@ -101,6 +104,23 @@ def _result(name: object, estimator: Any) -> Fit:
         raise ValueError(f"{listing([name])} is not a fitted bayesreg estimator. Call fit first.")
     fit.posterior(f"Comparing {listing([name])}")
     return fit
+
+
+def _split_mismatch(first: Fit, second: Fit, own_folds: bool) -> str:
+    """Say why two fits of the same rows hold out different things, or return an empty string."""
+    a, b = first.data.rows, second.data.rows
+    if not _same_groups(a, b):
+        return "their groups differ. Fit both with the same groups"
+    if own_folds and not np.array_equal(a.folds, b.folds):  # type: ignore[arg-type]
+        return "their folds differ. Pass folds= to compare, or fit both with the same folds"
+    return ""
+
+
+def _same_groups(a: Rows, b: Rows) -> bool:
+    if a.groups is None or b.groups is None:
+        return a.groups is b.groups
+    pairs = np.unique(np.column_stack([a.groups, b.groups]), axis=0)
+    return len(pairs) == count_groups(a) == count_groups(b)
 
 
 def _mismatch(first: Fit, second: Fit) -> str:

@@ -3,11 +3,17 @@
 What is left out is a weight for each row, since a row of frequency 3 is three observations.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
-from bayesreg.data.rows import Rows
+from bayesreg.data.reduced import Reduced
+from bayesreg.data.rows import Moments, Rows
+from bayesreg.data.splits import Splits, is_structured
+from bayesreg.data.splitters import fold_count, with_folds
 from bayesreg.data.squares import reduce_squares
 from bayesreg.engines import dispatch
 from bayesreg.engines.propriety import check_model
@@ -30,6 +36,52 @@ _NO_NOISE = 1e-12
 """A smaller share of a sum of squares is as little as the floor in the prior of σ."""
 
 
+def choose_splits(fit: Fit, folds: Any, default: int) -> Splits:
+    """Return the splits that `folds` asks for, or the fit's own, or else `default` folds."""
+    data, count = fit.data, fold_count(folds)
+    if folds is None:
+        return Splits(data.rows, fit.settings.folds or default)
+    if isinstance(data.source, Reduced) and (count is None or is_structured(data.rows)):
+        raise ValueError(
+            "Dask data are split when they are fitted. Give folds to the estimator, and fit again."
+        )
+    return Splits(with_folds(data.rows, folds, data.weightless), count or default)
+
+
+def cross_fits(fit: Fit, splits: Splits, draws: int) -> Iterator[tuple[Model, Draws, Floats]]:
+    """Yield the model of each split's training rows, its draws, and the weights to test it on."""
+    for number, (model, test) in enumerate(_training_models(fit.model, splits)):
+        yield model, _sample(fit, model, test, number, draws), test
+
+
+def _training_models(model: Model, splits: Splits) -> Iterator[tuple[Model, Floats]]:
+    rows, source = splits.rows, model.problem.source
+    if isinstance(source, Reduced):
+        for k in np.unique(np.asarray(rows.folds)):
+            moments = reduce(Moments.merge, source.folds[:k] + source.folds[k + 1 :])
+            rest = model.with_problem(replace(model.problem, source=source.part(moments)))
+            if _is_proper(model, rest):
+                yield rest, rows.w * (rows.folds == k)
+        return
+    for train, test in splits:
+        if not ((train == 0) & (test == 0)).any():
+            if (held := removable(model, test)).any():
+                yield without(model, held), held
+        # Such a split may be in order of time, so none of its test rows may stay to train on.
+        elif _is_proper(model, rest := without(model, rows.w - train)):
+            yield rest, test
+
+
+def nothing_held_out(rows: Rows) -> ValueError:
+    """Return the error for a model that needs every row, or every group."""
+    if rows.groups is None:
+        return ValueError("No row can be held out: without it, the posterior is improper.")
+    return ValueError(
+        "No group can be held out: without it, the posterior is improper. If the group is also an "
+        "unpenalised predictor, a new group cannot be predicted, so penalise it or drop it."
+    )
+
+
 def without(model: Model, held: Floats) -> Model:
     """Return the model, under the same prior, with these weights taken from its rows."""
     rows = model.problem.rows
@@ -44,23 +96,24 @@ def without(model: Model, held: Floats) -> Model:
 def removable(model: Model, held: Floats) -> Floats:
     """Return as much of `held` as can go while the posterior stays proper.
 
-    For example, the only row of an unpenalised category's level must stay.
+    For example, the only row of an unpenalised category's level must stay. A group goes or stays
+    whole.
     """
-    gone = np.zeros_like(held)
-    pending: list[Indices] = [np.flatnonzero(held)]
+    gone, groups = np.zeros_like(held), model.problem.rows.groups
+    units = np.arange(len(held)) if groups is None else groups
+    pending: list[Indices] = [np.unique(units[held > 0])]
     while pending:
-        rows, trial = pending.pop(), gone.copy()
-        trial[rows] = held[rows]
-        if _is_proper(model, trial):
+        some = pending.pop()
+        trial = np.where(np.isin(units, some), held, gone)
+        if _is_proper(model, without(model, trial)):
             gone = trial
-        elif len(rows) > 1:
-            pending += np.array_split(rows, 2)
+        elif len(some) > 1:
+            pending += np.array_split(some, 2)
     return gone
 
 
-def _is_proper(model: Model, held: Floats) -> bool:
-    rest = without(model, held)
-    if not len(rest.problem.rows.y):
+def _is_proper(model: Model, rest: Model) -> bool:
+    if not rest.problem.source.shape[0]:
         return False
     try:
         check_model(rest, "sample")
@@ -90,20 +143,27 @@ def leaves_noise(model: Model, rest: Model) -> bool:
 
 
 def refit(fit: Fit, held: Floats, number: int, draws: int) -> tuple[Model, Draws]:
-    """Return the model without `held`, and at least `draws` draws with a seed for `number`.
+    """Return the model without `held`, and at least `draws` draws with a seed for `number`."""
+    model = without(fit.model, held)
+    return model, _sample(fit, model, held, number, draws)
+
+
+def _sample(fit: Fit, model: Model, held: Floats, number: int, draws: int) -> Draws:
+    """Sample the model of some of a fit's rows.
 
     A first fit waits for its slowest coefficient. This one waits only for its predictions of the
     held-out rows, which mix far faster. It uses the native engine, whose posterior is the same.
     """
-    model = without(fit.model, held)
-    probes = fit.data.rows.x[np.flatnonzero(held)[:_PROBES]]
+    tested = np.flatnonzero(held)
+    # Neighbouring rows may all be of one group.
+    probes = fit.data.rows.x[tested[:: max(len(tested) // _PROBES, 1)][:_PROBES]]
     seed = int(np.random.SeedSequence([fit.settings.seed, number]).generate_state(1)[0])
     settings = Settings(seed, draws=draws // 2, chains=2, n_jobs=fit.settings.n_jobs)
     while True:
         posterior = dispatch.sample(model, settings)
         pooled, length = pool(posterior, model), posterior.beta.shape[1]
         if posterior.sampler == "exact" or not fit.settings.check_convergence:
-            return model, pooled
+            return pooled
         eta = linear_predictor(probes, None, pooled.beta, pooled.intercept)
         r_hat = np.nan_to_num(diagnose(eta.T.reshape(2, length, -1)).r_hat).mean()
         if r_hat <= _SETTLED or length >= _LONGEST_CHAIN:
@@ -115,7 +175,7 @@ def refit(fit: Fit, held: Floats, number: int, draws: int) -> tuple[Model, Draws
             f"The chains of a cross-validation fit disagree about the held-out rows (mean R-hat "
             f"{r_hat:.2f}), so its scores are rough. Fix lam or sigma, or try another prior."
         )
-    return model, pooled
+    return pooled
 
 
 def log_predictive(likelihood: Likelihood, rows: Rows, draws: Draws) -> Floats:
@@ -160,13 +220,3 @@ def _normalise(values: Floats, peaks: Floats) -> Floats:
             row[s] /= total
         result[i] = peak + np.log(total / len(row))
     return result
-
-
-def total_and_error(values: Floats, weights: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """Return the weighted sum along the last axis, and its standard error.
-
-    Each row's weight is shared among its count of independent observations.
-    """
-    total, n = values @ weights, counts.sum()
-    deviations = values - np.asarray(total / weights.sum())[..., None]
-    return total, np.sqrt(deviations**2 @ (weights**2 / counts) * n / max(n - 1, n / 2))

@@ -93,7 +93,7 @@ def test_the_mode_is_that_of_the_rows_in_memory(prior, fit_intercept):
 
 def test_folds_share_the_rows_and_choose_a_penalty():
     fit = br.BayesianRegressor(method="map", random_state=0).fit(chunked(X), chunked(Y))
-    folds = fit.result_.data.source.fold_moments(10, 0)
+    folds = fit.result_.data.source.folds
     assert sum(fold.n for fold in folds) == N
     assert all(35 <= fold.n <= 45 for fold in folds)
     assert_allclose(sum(fold.n * fold.mean for fold in folds), np.c_[X, Y].sum(axis=0))

@@ -10,8 +10,12 @@ from sklearn import linear_model, metrics
 
 import bayesreg as br
 from bayesreg.classical.paths import penalised_model
-from bayesreg.engines.tuning.folds import held_weights
+from bayesreg.engines.tuning.folds import model_splits
 from tests.optimality import fit_map, problem
+
+
+def held_weights(model, count, seed):
+    return [split.test for split in model_splits(model, count, seed)]
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,17 @@ import numpy as np
 from scipy import linalg
 
 from bayesreg.data.rows import Rows
+from bayesreg.data.splits import FOLDS, count_given, is_structured
 from bayesreg.engines.modes.closed_form import decomposition, shrinkage_loss
 from bayesreg.engines.modes.joint import is_direct
 from bayesreg.engines.modes.trace import Trace, Tracer
 from bayesreg.engines.ridge import Ridge, is_conjugate
-from bayesreg.engines.tuning.folds import make_folds
+from bayesreg.engines.tuning.folds import make_folds, model_splits
 from bayesreg.engines.tuning.losses import Losses, is_winsorised, measure, times_working, winsorised
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats, Mask
 from bayesreg.support.progress import Progress
 
-FOLDS = 10
 FOLD_TOLERANCE = 1e-6
 ASCENT_TOLERANCE = 1e-3
 """For a fold whose modes need an ascent. It gives the coefficients to about a percent."""
@@ -65,7 +65,9 @@ class CrossValidation:
 
 
 class Validator:
-    """One model's cross-validation. Unless `folds` is given, ridge leaves out one row at a time.
+    """One model's cross-validation.
+
+    Ridge leaves out one row at a time, unless `folds` is given or the rows have groups or folds.
 
     Parameters
     ----------
@@ -94,11 +96,17 @@ class Validator:
 
     def curve(self, lams: Floats) -> CrossValidation:
         """Cross-validate at decreasing penalties."""
-        model = self.model
-        if self._folds is None and is_conjugate(model) and isinstance(model.problem.source, Rows):
+        model, source = self.model, self.model.problem.source
+        singly = isinstance(source, Rows) and not is_structured(source)
+        if self._folds is None and is_conjugate(model) and singly:
             self.last = model, lams[-1], Tracer(model).follow(lams[-1:])
             return (_leave_one_out_near_best if self._only_best else _leave_one_out)(model, lams)
         parts, collapsed = self._held_out(lams)
+        if not parts and isinstance(source, Rows) and not singly:
+            raise ValueError(
+                "Nothing can be held out to choose lam: every training set would have only one "
+                "class, or only zeros. Use other groups or folds, or fix lam."
+            )
         if not parts:
             unknown = np.full(len(lams), np.nan)
             return CrossValidation(lams, unknown, unknown, measure(model), 0)
@@ -108,22 +116,33 @@ class Validator:
         error = np.average(losses, axis=0, weights=weights)
         with np.errstate(invalid="ignore", over="ignore"):
             variance = np.average((losses - error) ** 2, axis=0, weights=weights)
-        spread = np.sqrt(variance / max(len(parts) - 1, 1))
+        spread = np.sqrt(variance / max(len(parts) / self._repeats() - 1, 1))
+        spread *= 1 if len(parts) > 1 else np.nan
         return CrossValidation(lams, error, spread, measure(model), len(parts))
+
+    def _repeats(self) -> float:
+        """Return how often a tested row is tested. Testing it again adds no data."""
+        rows = self.model.problem.source
+        if not isinstance(rows, Rows) or rows.folds is None:
+            return 1.0
+        coverage = model_splits(self.model, FOLDS, self._seed).coverage
+        return float(np.average(coverage, weights=rows.w * (coverage > 0)))
 
     def _held_out(self, lams: Floats) -> tuple[list[Losses], Mask]:
         """Return each fold's losses, and the penalties at which any fold's mode collapsed."""
         model, count, collapsed = self.model, self._folds or FOLDS, np.zeros(len(lams), bool)
         parts: list[Losses] = []
+        source = model.problem.source
+        given = count_given(source.folds) if isinstance(source, Rows) else 0
         tolerance = FOLD_TOLERANCE if is_direct(model.with_lam(1.0)) else ASCENT_TOLERANCE
         with Progress("Cross-validating") as progress:
 
             def report(done: int) -> None:
-                progress.update(len(parts) + done / len(lams), count)
+                progress.update(len(parts) + done / len(lams), given or count)
 
             for fold in make_folds(model, count, self._seed):
                 # The RSS grows with the rows, so the same balance needs a penalty in proportion.
-                scaled = (1 - fold.weight / model.problem.n) * lams
+                scaled = fold.share * lams
                 trace = Tracer(fold.model, tolerance, self._max_iter).follow(scaled, report)
                 parts.append(fold.loss(trace))
                 collapsed |= trace.collapsed

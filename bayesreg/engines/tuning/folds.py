@@ -1,6 +1,6 @@
-"""Splitting a model's rows into folds."""
+"""The model of each split's training rows, and the loss on its test rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate
@@ -8,58 +8,51 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesreg.data.rows import Moments, Rows
+from bayesreg.data.reduced import Reduced
+from bayesreg.data.rows import Moments, Rows, Source
+from bayesreg.data.splits import Splits
 from bayesreg.engines.modes.trace import Trace
 from bayesreg.engines.tuning.losses import Losses, moment_losses, row_losses
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats
 
-_MOST_COPIES = 1e7
-
 
 class Fold(NamedTuple):
-    """A model of the training rows, and the weight and the losses of those held out."""
+    """A model of the training rows, their share of the weight, and the loss on the test rows."""
 
     model: Model
-    weight: float
+    share: float
     loss: Callable[[Trace], Losses]
 
 
+def model_splits(model: Model, count: int, seed: int) -> Splits:
+    """Return the splits of a model whose rows are in memory."""
+    return Splits(model.problem.rows, count, seed, model.likelihood.support)
+
+
 def make_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
-    """Yield at most `count` folds. Each keeps the whole data's standardisation and prior."""
-    problem = model.problem
-    if model.likelihood.quadratic and problem.is_tall:
-        yield from _summarised_folds(model, _fold_moments(model, count, seed))
+    """Yield the folds. Each keeps the whole data's standardisation and prior."""
+    problem, source = model.problem, model.problem.source
+    if isinstance(source, Reduced):
+        for training, held in _complements(source.folds):
+            yield _summarised(model, source.part(training), training, held)
         return
-    for held in held_weights(model, count, seed):
-        rows, kept = problem.rows, problem.rows.w - held
+    rows, splits = problem.rows, model_splits(model, count, seed)
+    if model.likelihood.quadratic and problem.is_tall:
+        tests = (_reweigh(rows, split.test).moments(True) for split in splits)
+        trainings = (_reweigh(rows, split.train).moments(True) for split in splits)
+        pairs: Iterable[tuple[Moments, Moments]] = (
+            _complements(list(tests)) if splits.is_partition else zip(trainings, tests, strict=True)
+        )
+        for split, (training, held) in zip(splits, pairs, strict=False):
+            # Ridge may go back to the rows for a QR decomposition, and must not find the test rows.
+            yield _summarised(model, replace(rows, weights=split.train), training, held)
+        return
+    for train, test in splits:
         # Dense rows that are held out stay, with no weight, so that the solver's is the only copy.
-        training = _reweigh(rows, kept) if rows.is_sparse else replace(rows, weights=kept)
-        part = model.with_problem(replace(problem, source=training))
-        yield Fold(part, float(held.sum()), partial(_held_losses, model, held))
-
-
-def held_weights(model: Model, count: int, seed: int) -> Iterator[Floats]:
-    """Yield the weight that each fold holds out of each row.
-
-    A row of frequency 3 is dealt out as three rows would be, and one with a relative weight goes
-    whole. Rows at the low end of the support, such as one class, are dealt apart from the rest. A
-    lone row of either kind stays in every training set, whose intercept would else be infinite.
-    """
-    rows, rng = model.problem.rows, np.random.default_rng(seed)
-    copies = np.maximum(np.floor(rows.counts), 1.0)
-    each, strata = rows.w / copies, rows.y == model.likelihood.support[0]
-    dealt = copies * (np.bincount(strata, copies)[strata * 1] > 1)
-    if copies.sum() > max(_MOST_COPIES, 2 * len(copies)):
-        # Too many to deal singly: each fold has an even share, and the odd ones go round in turn.
-        places, starts = np.arange(count)[:, None], rng.integers(count, size=len(copies))
-        shares = (dealt // count + ((place - starts) % count < dealt % count) for place in places)
-    else:
-        owners = np.repeat(np.arange(len(copies)), dealt.astype(np.intp))
-        owners = owners[rng.permutation(len(owners))]
-        owners = np.concatenate([owners[strata[owners]], owners[~strata[owners]]])
-        shares = (np.bincount(owners[k::count], minlength=len(copies)) for k in range(count))
-    return (np.where(share == copies, rows.w, share * each) for share in shares if share.any())
+        kept = _reweigh(rows, train) if rows.is_sparse else replace(rows, weights=train)
+        part = model.with_problem(replace(problem, source=kept))
+        yield Fold(part, float(train.sum()) / problem.n, partial(_held_losses, model, test))
 
 
 def _held_losses(model: Model, held: Floats, trace: Trace) -> Losses:
@@ -72,21 +65,18 @@ def _reweigh(rows: Rows, weights: Floats) -> Rows:
     return part if rows.weights is None else replace(part, weights=weights[present])
 
 
-def _fold_moments(model: Model, count: int, seed: int) -> list[Moments]:
-    source = model.problem.source
-    if not isinstance(source, Rows):
-        return [part for part in source.fold_moments(count, seed) if part.n > 0]  # type: ignore[attr-defined]
-    return [_reweigh(source, held).moments(True) for held in held_weights(model, count, seed)]
+def _summarised(model: Model, source: Source, training: Moments, held: Moments) -> Fold:
+    problem = model.problem
+    part = model.with_problem(replace(problem, source=source).with_moments(training))
+    return Fold(part, training.n / problem.n, partial(moment_losses, problem, held))
 
 
-def _summarised_folds(model: Model, parts: list[Moments]) -> Iterator[Fold]:
-    """Merge the other folds' moments into each training set. Subtracting could cancel."""
+def _complements(parts: Sequence[Moments]) -> Iterator[tuple[Moments, Moments]]:
+    """Yield the merged moments of all the other parts, and each part. Subtracting could cancel."""
     if len(parts) < 2:
         return
     after, before = list(accumulate(parts[:0:-1], Moments.merge)), None
     for held in parts:
         others = [m for m in (before, after.pop() if after else None) if m is not None]
-        training = model.problem.with_moments(reduce(Moments.merge, others))
-        loss = partial(moment_losses, model.problem, held)
-        yield Fold(model.with_problem(training), held.n, loss)
+        yield reduce(Moments.merge, others), held
         before = held if before is None else before.merge(held)

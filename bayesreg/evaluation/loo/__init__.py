@@ -1,14 +1,16 @@
 """Leave-one-out cross-validation: importance sampling, with new fits where that is unreliable."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from bayesreg.data.splits import FOLDS, is_structured
 from bayesreg.engines.ridge import is_conjugate
-from bayesreg.errors import check_count
-from bayesreg.evaluation.holdout import leaves_noise, without
+from bayesreg.evaluation.holdout import choose_splits, leaves_noise, without
 from bayesreg.evaluation.loo.closed_form import exact_scores
 from bayesreg.evaluation.loo.importance import HIGH_LEVERAGE, SMOOTHED_ROWS, Reweighting, reweight
+from bayesreg.evaluation.loo.k_fold import k_fold
 from bayesreg.evaluation.loo.refits import refitted_scores
 from bayesreg.evaluation.loo.result import LeaveOneOut
 from bayesreg.results.record import Fit
@@ -17,23 +19,26 @@ from bayesreg.support.threads import serial_blas
 
 __all__ = ["LeaveOneOut", "leave_one_out", "leave_one_out_together"]
 
-FOLDS = 10
 
-
-def leave_one_out(fit: Fit, *, refit: bool = True, folds: int = FOLDS) -> LeaveOneOut:
+def leave_one_out(fit: Fit, *, refit: bool = True, folds: Any = None) -> LeaveOneOut:
     """Estimate the accuracy on new data, by ArviZ's Pareto-smoothed importance sampling.
 
     A row whose Pareto k or leverage is too high is computed exactly for a Gaussian ridge or flat
     model, and otherwise by fitting again without it. A row of frequency 3 is three observations,
     of which one is left out. A row with a relative weight is left out whole.
 
+    If the fit has groups, or `folds` gives the splits, every score comes from a new fit to a
+    split's training rows. A group is then predicted as a new one, and the standard error counts
+    groups.
+
     Parameters
     ----------
     refit : bool, default True
         Whether new fits may be made. If not, such rows keep their unreliable values, and the
         result says so.
-    folds : int, default 10
-        How many new fits to make. If more rows need one, they are left out in this many groups.
+    folds : int, splitter or array_like, optional
+        As for the estimators. The default is the fit's, or else 10. A number is how many new fits
+        to make: if more rows or groups need one, they are left out in that many folds.
 
     Returns
     -------
@@ -43,15 +48,21 @@ def leave_one_out(fit: Fit, *, refit: bool = True, folds: int = FOLDS) -> LeaveO
 
 
 def leave_one_out_together(
-    fits: Sequence[Fit], *, refit: bool = True, folds: int = FOLDS
+    fits: Sequence[Fit], *, refit: bool = True, folds: Any = None
 ) -> list[LeaveOneOut]:
     """Do as `leave_one_out` for fits of the same rows, so that the results can be compared.
 
-    Leaving rows out in groups is a handicap. If one fit needs it, all are given the same groups.
+    Leaving rows out in folds is a handicap. If one fit needs it, all are given the same folds.
     """
-    check_count("folds", folds, 2)
+    splits = choose_splits(fits[0], folds, FOLDS)
+    if is_structured(splits.rows) and not refit:
+        raise ValueError(
+            "Holding out groups or given folds takes new fits, so it cannot go with refit=False."
+        )
     with serial_blas:
-        found = [reweight(fit) for fit in fits]
+        if is_structured(splits.rows):
+            return [k_fold(fit, splits) for fit in fits]
+        found, folds = [reweight(fit) for fit in fits], splits.count
         grouped = [
             each.unreliable
             for fit, each in zip(fits, found, strict=True)
@@ -70,7 +81,7 @@ def _needs_new_fits(fit: Fit) -> bool:
 
 def _finish(fit: Fit, found: Reweighting, shared: Indices, folds: int) -> LeaveOneOut:
     """Replace the scores of the `shared` rows, and of any others that are unreliable."""
-    scores, notes, warning = found.scores, _scope(fit, found), False
+    scores, notes, warning = found.scores, _scope(found), False
     if len(shared):
         scores = scores.updated(shared, refitted_scores(fit, shared, folds))
         notes.append(
@@ -92,7 +103,7 @@ def _finish(fit: Fit, found: Reweighting, shared: Indices, folds: int) -> LeaveO
         else:
             warning = True
             notes.append(f"{problem}, and no new fits were made, so elpd may be too high.")
-    return LeaveOneOut.of(fit, found, scores, notes, warning=warning)
+    return LeaveOneOut.of(fit, found, scores, notes=notes, warning=warning)
 
 
 def _exact_scores(fit: Fit, rows: Indices) -> Floats:
@@ -106,14 +117,9 @@ def _exact_scores(fit: Fit, rows: Indices) -> Floats:
     return scores
 
 
-def _scope(fit: Fit, found: Reweighting) -> list[str]:
-    """Say which rows and draws were used, if not all."""
+def _scope(found: Reweighting) -> list[str]:
+    """Say which draws were used, if not all."""
     n, notes = len(found.pareto_k), []
-    if fit.data.is_subsampled:
-        notes.append(
-            f"The totals are over the sample of {n:,} rows that the fit kept, out of "
-            f"{fit.data.source.shape[0]:,}."
-        )
     if n > SMOOTHED_ROWS and (plain := np.isnan(found.pareto_k).sum()):
         notes.append(
             f"{plain:,} rows had nearly equal importance weights, which were used without "

@@ -1,6 +1,7 @@
 """The result of leave-one-out cross-validation."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,8 +9,9 @@ import numpy as np
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOO
 
+from bayesreg.data.rows import Rows
+from bayesreg.data.splits import count_units, subset, total_and_covariance, unit_totals
 from bayesreg.data.weights import as_observations
-from bayesreg.evaluation.holdout import total_and_error
 from bayesreg.evaluation.loo.importance import Reweighting
 from bayesreg.evaluation.loo.scores import Scores
 from bayesreg.results.record import Fit
@@ -21,8 +23,9 @@ class LeaveOneOut(ELPDDataLOO):
     """How well each observation is predicted from all the others. No value is rounded.
 
     A row that nothing else can predict has NaN, and is not in the totals. ArviZ knows no weights,
-    so the DataArrays repeat a row as often as its frequency, up to a million entries in all. The
-    plain arrays have one entry for each training row.
+    so the DataArrays repeat a row as often as its frequency, up to a million entries in all. With
+    groups they have an entry for each group, in the order of the labels. The plain arrays have one
+    entry for each training row.
 
     Attributes
     ----------
@@ -50,6 +53,8 @@ class LeaveOneOut(ELPDDataLOO):
         The response, and the weight of each row. Relative weights have a mean of 1.
     notes : tuple of str
         What was done, where it was not plain PSIS on every row.
+    held_out : str
+        What the new fits held out, if there were groups or given folds. Otherwise it is empty.
     """
 
     leverage: xr.DataArray
@@ -60,50 +65,91 @@ class LeaveOneOut(ELPDDataLOO):
     y: Floats
     weights: Floats
     notes: tuple[str, ...]
+    held_out: str = ""
 
     @classmethod
     def of(
-        cls, fit: Fit, found: Reweighting, scores: Scores, notes: list[str], *, warning: bool
+        cls,
+        fit: Fit,
+        found: Reweighting,
+        scores: Scores,
+        *,
+        notes: Sequence[str] = (),
+        warning: bool = False,
+        held_out: str = "",
+        offered: Mask | None = None,
     ) -> Self:
-        """Total the final `scores`, and add what must be said about them to `notes`."""
+        """Total the final `scores`. `offered` marks the rows in some test set, if not all are."""
         rows, known = fit.data.rows, ~np.isnan(scores.elpd)
         if not known.any():
             raise ValueError("No row can be left out: without it, the posterior is improper.")
-        if not known.all():
-            notes = [
-                *notes,
-                f"{np.sum(~known):,} row(s) are not in the totals. Without such a row, an "
-                "unpenalised parameter is undetermined or no noise is left to estimate σ from, so "
-                "nothing else can predict it.",
-            ]
-        elpd, error = total_and_error(scores.elpd[known], rows.w[known], rows.counts[known])
+        offered = np.ones_like(known) if offered is None else offered
+        [elpd], [[variance]] = total_and_covariance(scores.elpd[None, known], subset(rows, known))
         uniform = np.random.default_rng([fit.settings.seed, 1]).random(len(known))
-        source, multiples = as_observations(rows)
-        coords = {"observation": np.arange(len(source))}
+        terms, pareto_k, leverage = _pointwise(rows, scores.elpd, found)
         return cls(
             elpd=float(elpd),
-            se=float(error),
+            se=float(np.sqrt(variance)),
             p=float(found.fitted[known] @ rows.w[known] - elpd),
             n_samples=found.draws,
-            n_data_points=round(rows.counts[known].sum()),
+            n_data_points=round(count_units(subset(rows, known))),
             scale="log",
             warning=warning,
             good_k=found.good_k,
-            elpd_i=xr.DataArray(multiples * scores.elpd[source], coords, "observation"),
-            pareto_k=xr.DataArray(found.pareto_k[source], coords, "observation"),
-            leverage=xr.DataArray(found.leverage[source], coords, "observation"),
+            elpd_i=terms,
+            pareto_k=pareto_k,
+            leverage=leverage,
             unreliable=found.unreliable,
             log_density=scores.elpd,
             prediction=scores.prediction,
             pit=scores.below + uniform * (scores.through - scores.below),
             y=rows.y.copy(),
             weights=rows.w.copy(),
-            notes=tuple(notes),
+            notes=(*_sample_note(fit), *notes, *_omissions(known, offered)),
+            held_out=held_out,
         )
 
     def __str__(self) -> str:
+        method = f"Leave-one-out on {self.n_data_points:,} observations"
+        if self.held_out:
+            method = f"Cross-validation that holds out {self.held_out}"
         headline = (
-            f"Leave-one-out on {self.n_data_points:,} observations: elpd {self.elpd:,.2f} "
-            f"(standard error {self.se:,.2f}), with {self.p:,.1f} effective parameters."
+            f"{method}: elpd {self.elpd:,.2f} (standard error {self.se:,.2f}), with {self.p:,.1f} "
+            "effective parameters."
         )
         return "\n".join(textwrap.fill(text, 100) for text in (headline, *self.notes))
+
+
+def _pointwise(rows: Rows, elpd: Floats, found: Reweighting) -> list[xr.DataArray]:
+    """Return the terms of elpd, k and the leverage, for what ArviZ may take as independent."""
+    if rows.groups is None:
+        source, multiples = as_observations(rows)
+        dim = "observation"
+        arrays = [multiples * elpd[source], found.pareto_k[source], found.leverage[source]]
+    else:
+        known = ~np.isnan(elpd)
+        totals, tested = unit_totals(np.array([np.where(known, elpd, 0) * rows.w, known]), rows)[0]
+        dim = "group"
+        arrays = [np.where(tested > 0, totals, np.nan), *np.full((2, len(totals)), np.nan)]
+    return [xr.DataArray(values, {dim: np.arange(len(values))}, dim) for values in arrays]
+
+
+def _sample_note(fit: Fit) -> list[str]:
+    note = (
+        f"The totals are over the sample of {fit.data.rows.shape[0]:,} rows that the fit kept, out "
+        f"of {fit.data.source.shape[0]:,}."
+    )
+    return [note] * fit.data.is_subsampled
+
+
+def _omissions(known: Mask, offered: Mask) -> list[str]:
+    notes = []
+    if untested := np.sum(~offered):
+        notes.append(f"{untested:,} row(s) are in no test set, and so not in the totals.")
+    if needed := np.sum(offered & ~known):
+        notes.append(
+            f"{needed:,} row(s) are not in the totals. Without such a row, an unpenalised "
+            "parameter is undetermined or no noise is left to estimate σ from, so nothing else "
+            "can predict it."
+        )
+    return notes

@@ -1,12 +1,17 @@
 """Projection-predictive variable selection (Piironen, Paasiniemi & Vehtari, 2020)."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
+from bayesreg.data.splits import Splits, describe, is_structured
 from bayesreg.errors import check_count
+from bayesreg.evaluation.holdout import choose_splits
 from bayesreg.evaluation.selection.result import NEGLIGIBLE_LOSS, Selection, is_enough
 from bayesreg.evaluation.selection.search import Search, fixed_columns
 from bayesreg.evaluation.selection.submodel import Submodel
-from bayesreg.evaluation.selection.validation import Validation, validate
+from bayesreg.evaluation.selection.validation import Validation, can_refit, validate
 from bayesreg.priors import Horseshoe
 from bayesreg.results.prediction.blocks import thin
 from bayesreg.results.record import Draws, Fit
@@ -23,7 +28,7 @@ _MANY_ROWS = 2000
 
 
 def select(
-    fit: Fit, *, size: int | None = None, max_size: int | None = None, folds: int | None = None
+    fit: Fit, *, size: int | None = None, max_size: int | None = None, folds: Any = None
 ) -> Selection:
     """Find a few predictors that predict about as well as the whole fit.
 
@@ -38,16 +43,17 @@ def select(
     max_size : int, optional
         How many predictors to rank. By default the search goes on until it reproduces the fit,
         but ranks at least 20 and at most 100, or half the number of rows.
-    folds : int, optional
-        The default is 10, or 5 for more than 2,000 rows.
+    folds : int, splitter or array_like, optional
+        As for the estimators. The default is the fit's, or else 10, or 5 for more than 2,000 rows.
+        Groups are held out whole, and the standard errors count them.
 
     Returns
     -------
     Selection
     """
     reference, n = fit.draws("Selection"), len(fit.data.rows.y)
-    folds = (10 if n <= _MANY_ROWS else 5) if folds is None else folds
-    check_count("folds", folds, 2)
+    splits = choose_splits(fit, folds, 10 if n <= _MANY_ROWS else 5)
+    splits = replace(splits, seed=fit.settings.seed, support=fit.specification.likelihood.support)
     for name, value in (("size", size), ("max_size", max_size)):
         if value is not None:
             check_count(name, value, 0)
@@ -56,7 +62,7 @@ def select(
     reference = thin(reference, count, fit.point)
     with serial_blas:
         ranking = _rank(fit, reference, size or 0, max_size)
-        found = validate(fit, len(ranking), folds)
+        found = validate(fit, len(ranking), splits)
         model = _project(fit, reference, ranking[: found.suggested_size if size is None else size])
     inputs, problem = fit.data.encoder.inputs, fit.model.problem
     fixed = np.unique(fit.data.encoder.groups[problem.kept[fixed_columns(fit.model)]])
@@ -74,7 +80,7 @@ def select(
         excess_loss=found.excess,
         se=found.error,
         agreement=np.array([np.nan, *agreement]),
-        notes=_notes(fit, found),
+        notes=_notes(fit, found, splits),
     )
 
 
@@ -118,7 +124,7 @@ def _project(fit: Fit, reference: Draws, chosen: list[int]) -> Submodel:
     )
 
 
-def _notes(fit: Fit, found: Validation) -> tuple[str, ...]:
+def _notes(fit: Fit, found: Validation, splits: Splits) -> tuple[str, ...]:
     notes = []
     if not is_enough(found.excess, found.error, found.observations).any():
         notes.append(
@@ -132,13 +138,19 @@ def _notes(fit: Fit, found: Validation) -> tuple[str, ...]:
             "predictors matter. A small model inherits the fit's shrinkage, so selecting from a "
             "fit with prior='horseshoe' is likely to give a better one."
         )
+    untested = 0.0
+    if is_structured(splits.rows):
+        notes.append(f"Cross-validation held out {describe(fit.data.n_groups, splits.size)}.")
+    if splits.rows.folds is not None:
+        untested = splits.rows.counts @ (Splits(splits.rows).coverage == 0)
     if fit.data.is_subsampled:
+        caveat = ", and are not cross-validated, because the rest are not at hand to fit again"
         notes.append(
             f"The search used all {fit.data.source.shape[0]:,} rows. The losses are from the "
-            f"sample of {len(fit.data.rows.y):,} that the fit kept, and are not cross-validated, "
-            "because the rest are not at hand to fit again."
+            f"sample of {len(fit.data.rows.y):,} that the fit kept{caveat * (not can_refit(fit))}."
         )
-    if (skipped := fit.data.rows.counts.sum() - found.observations) > 1e-9 * found.observations:
+    skipped = fit.data.rows.counts.sum() - untested - found.observations
+    if skipped > 1e-9 * found.observations:
         notes.append(
             f"{skipped:,.6g} observation(s) were never held out, because an unpenalised "
             "parameter is undetermined without them, or no noise is left to estimate σ from."

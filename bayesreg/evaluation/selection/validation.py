@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesreg.data.rows import Rows
-from bayesreg.evaluation.holdout import log_predictive, refit, removable
+from bayesreg.data.splits import Splits, is_structured, subset, total_and_covariance
+from bayesreg.evaluation.holdout import cross_fits, log_predictive, nothing_held_out
 from bayesreg.evaluation.selection.result import is_enough
 from bayesreg.evaluation.selection.search import Search
 from bayesreg.model import Model
@@ -61,13 +62,14 @@ class Validation:
         return int(np.argmax(enough)) if enough.any() else best
 
 
-def validate(fit: Fit, largest: int, folds: int) -> Validation:
+def validate(fit: Fit, largest: int, splits: Splits) -> Validation:
     """Score every size up to `largest` on rows that neither its fit nor its search has seen."""
     count = int(np.clip(_SCORED_FLOATS // len(fit.data.rows.y), 20, 400))
-    totals, reference = np.zeros(3), 0.0
-    sums, products, rankings = np.zeros((2, largest + 1)), np.zeros((largest + 1,) * 2), []
+    rows, rankings, reference = splits.rows, [], 0.0
+    sums, tested = np.zeros((largest + 1, len(rows.y))), np.zeros(len(rows.y))
     with Progress("Cross-validating the search") as progress:
-        for fold, (model, draws, held) in enumerate(_splits(fit, folds)):
+        for fold, (model, draws, test) in enumerate(_fits(fit, splits)):
+            held = replace(rows, weights=test).take(test > 0)
             mean = draws.beta.mean(axis=0), float(draws.intercept.mean())
             draws = thin(draws, count, mean)
             search = Search(model, draws, fit.data.encoder.groups)
@@ -75,23 +77,21 @@ def validate(fit: Fit, largest: int, folds: int) -> Validation:
             for size in range(largest):
                 ranking.append(search.advance())
                 scores.append(_score(search, held))
-                progress.update(fold + size / largest, folds)
+                progress.update(fold + size / largest, splits.size)
             full = log_predictive(model.likelihood, held, draws)
             excess = full - np.maximum(scores, full - _WORST_EXCESS)
-            # Each of a row's observations carries an equal share of its weight.
-            squared = held.w**2 / held.counts
-            sums += np.array([held.w, squared]) @ excess.T
-            products += (excess * squared) @ excess.T
-            totals += held.w.sum(), squared.sum(), held.counts.sum()
+            # A row that is tested again is averaged, and counts once.
+            sums[:, test > 0] += excess * held.w
+            tested += test
             reference -= float(full @ held.w)
             rankings.append(ranking)
     if not rankings:
-        raise ValueError("No row can be held out: without it, the posterior is improper.")
-    weight, squared_weight, observations = map(float, totals)
-    mean = sums[0] / weight
-    crossed = np.outer(mean, sums[1])
-    scatter = products - crossed - crossed.T + squared_weight * np.outer(mean, mean)
-    return Validation(reference / weight, mean, scatter / weight**2, rankings, observations)
+        raise nothing_held_out(rows)
+    scored = subset(replace(rows, weights=np.minimum(tested, rows.w)), tested > 0)
+    total, covariance = total_and_covariance(sums[:, tested > 0] / tested[tested > 0], scored)
+    weight, observations = scored.w.sum(), float(scored.counts.sum())
+    reference /= float(tested.sum())
+    return Validation(reference, total / weight, covariance / weight**2, rankings, observations)
 
 
 def _score(search: Search, held: Rows) -> Floats:
@@ -101,32 +101,12 @@ def _score(search: Search, held: Rows) -> Floats:
     return log_predictive(projection.model.likelihood, small, projection.summary_draws())
 
 
-def _splits(fit: Fit, folds: int) -> Iterator[tuple[Model, Draws, Rows]]:
-    """Yield each fold's training model, its posterior, and the rows that were held out."""
-    rows = fit.data.rows
-    if not isinstance(fit.data.source, Rows):
-        yield fit.model, fit.draws("Selection"), rows
-        return
-    for number, share in enumerate(_held_weights(rows, folds, fit)):
-        if share.any() and (held := removable(fit.model, share)).any():
-            model, draws = refit(fit, held, number, REFIT_DRAWS)
-            yield model, draws, replace(rows, weights=held).take(held > 0)
+def can_refit(fit: Fit) -> bool:
+    """Say whether a fit has what it takes to be fitted again: its rows, or its folds' moments."""
+    return isinstance(fit.data.source, Rows) or is_structured(fit.data.rows)
 
 
-def _held_weights(rows: Rows, folds: int, fit: Fit) -> Iterator[Floats]:
-    """Deal the observations into folds, with classes and counts spread evenly.
-
-    A row of frequency 3 is three observations, each of which goes to a fold of its own choosing.
-    """
-    rng, n = np.random.default_rng([fit.settings.seed, 2]), len(rows.y)
-    order = rng.permutation(n)
-    if not fit.specification.likelihood.has_noise:
-        order = order[np.argsort(rows.y[order], kind="stable")]
-    home = np.empty(n, dtype=int)
-    home[order] = np.arange(n) % folds
-    repeats = np.maximum(np.floor(rows.counts) - 1, 0).astype(np.int64)
-    first = rows.w - repeats
-    for fold in range(folds):
-        taken = rng.binomial(repeats, 1 / (folds - fold))
-        repeats -= taken
-        yield taken + first * (home == fold)
+def _fits(fit: Fit, splits: Splits) -> Iterator[tuple[Model, Draws, Floats]]:
+    if can_refit(fit):
+        return cross_fits(fit, splits, REFIT_DRAWS)
+    return iter([(fit.model, fit.draws("Selection"), fit.data.rows.w)])

@@ -26,4 +26,5 @@ def without_rows(fit: Fit) -> Fit:
         hyperpriors=fit.hyperpriors,
         closed_form=None if classical is None else vars(classical),
     )
-    return replace(fit, data=replace(fit.data, source=withheld, rows=withheld))
+    data = replace(fit.data, source=withheld, rows=withheld, weightless=np.empty(0, dtype=np.intp))
+    return replace(fit, data=data)

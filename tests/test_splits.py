@@ -18,6 +18,8 @@ from sklearn import model_selection as ms
 import bayesreg as br
 from bayesreg.data.intake import read_dataset
 from bayesreg.data.splits import Splits
+from bayesreg.engines import dispatch
+from bayesreg.engines.settings import Settings
 from bayesreg.evaluation import holdout
 from tests.cli.running import run
 from tests.simulation import estimator, simulate
@@ -57,6 +59,7 @@ def flat_scores(x, y, splits):
     return sums / np.where(tests > 0, tests, np.nan)
 
 
+@pytest.mark.filterwarnings("error::bayesreg.ModelWarning")
 @pytest.mark.parametrize("prior", ["lasso", "ridge"])
 def test_subjects_that_are_held_out_whole_cannot_be_memorised(prior):
     x, y, subject = subjects()
@@ -144,7 +147,7 @@ def test_selection_counts_copies_of_a_row_as_one_group():
     assert found.se[0] / found.excess_loss[0] == pytest.approx(
         plain.se[0] / plain.excess_loss[0], rel=0.25
     )
-    assert "whole groups, 60 in all, in 3 folds" in found.notes[0]
+    assert "whole groups, 60 in all, in 3 folds" in found.notes[-1]
 
 
 def test_selection_in_order_of_time_scores_only_the_later_rows():
@@ -164,6 +167,15 @@ def test_a_held_out_level_is_drawn_from_its_prior(prior, distribution):
     draws = holdout.refit(fit.result_, 1.0 * (GROUPS == 7), 0, 4000)[1].beta[:, -1]
     assert level.mean() > 3
     assert stats.kstest(draws[::4], distribution(scale=2.0).cdf).pvalue > 1e-3
+
+
+def test_a_held_out_level_follows_the_scale_that_its_category_learns():
+    frame = pd.DataFrame({"x": X[:, 0], "clinic": NAMES})
+    model = estimator(sigma=1.0).fit(frame, Y + 3 * GROUPS, groups=NAMES).result_.model
+    rest = holdout.without(model, 1.0 * (GROUPS == 7))
+    drawn = dispatch.sample(rest, Settings(0, draws=1000, n_jobs=1))
+    ratios = drawn.beta[..., -1] / drawn.labelled["tau[clinic]"]
+    assert stats.kstest(ratios.ravel()[::4], "norm").pvalue > 1e-3
 
 
 def test_a_group_that_is_an_unpenalised_predictor_cannot_be_held_out():
@@ -281,7 +293,7 @@ def test_a_dask_fit_is_validated_on_its_groups():
     x, y, groups = X[20:], Y[20:], GROUPS[20:]
     expected = flat_scores(x, y, ms.LeaveOneGroupOut().split(x, y, groups))
     assert np.median(np.abs(fit.loo().log_density - expected)) < 2000**-0.5
-    assert "whole groups" in fit.select().notes[0]
+    assert "whole groups" in fit.select().notes[-1]
     with pytest.raises(ValueError, match="split when they are fitted"):
         fit.loo(folds=3)
     with pytest.raises(ValueError, match="needs the rows in memory"):

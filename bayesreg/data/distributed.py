@@ -62,8 +62,8 @@ def reduce_partitions(
     learn: Callable[..., Encoder],
     seed: int,
     count: int,
-) -> tuple[Reduced, Rows, Encoder, WeightSummary, int]:
-    """Return a summary of Dask data, a sample, the encoder, the weights' summary and the groups.
+) -> tuple[Reduced, Rows, Encoder, WeightSummary]:
+    """Return a summary of Dask data, a sample, the encoder and a summary of the weights.
 
     The rows are summarised by the numbers in `folds`, or else in `count` folds. Well-conditioned
     numeric data are read once. Finding the levels of categories takes a pass before that one, as
@@ -102,15 +102,15 @@ def reduce_partitions(
     if root is None:
         factorise = partial(_triangle, encoder, total.origin)
         root = _tree("Factorising the design", factorise, stack_triangles, partitions)
-    source = Reduced(found.n_rows, total, root, parts if count > 1 else ())
     n_groups = len(assignment.labels) if assignment and groups is not None else 0
-    return source, found.sample.rows, encoder, found.weights, n_groups
+    source = Reduced(found.n_rows, total, root, parts if count > 1 else (), n_groups)
+    return source, found.sample.rows, encoder, found.weights
 
 
-def _assign(tally: pd.Series, count: int, seed: int) -> _Assignment:
+def _assign(tally: pd.DataFrame, count: int, seed: int) -> _Assignment:
     """Check the labels that `_tally` counted, and deal the groups as they would be in memory."""
     check_any_rows(len(tally), weighted=True)
-    labels = {name: tally.index.get_level_values(name).to_numpy() for name in tally.index.names}
+    labels = {name: tally[name].to_numpy() for name in tally.columns[:-1]}
     groups = group_codes(labels["groups"]) if "groups" in labels else None
     if "folds" in labels:
         folds = fold_numbers(labels["folds"])
@@ -119,7 +119,7 @@ def _assign(tally: pd.Series, count: int, seed: int) -> _Assignment:
             raise ValueError("Every row of Dask data must be in a fold, so -1 is no fold number.")
     else:
         assert groups is not None
-        sizes = np.bincount(groups, tally.to_numpy())
+        sizes = np.bincount(groups, tally["rows"].to_numpy())
         folds = deal(sizes, count, np.random.default_rng(seed))[groups]
     return _Assignment(pd.Index(next(iter(labels.values()))), groups, folds)
 
@@ -250,14 +250,17 @@ def _labels(aligned: Aligned, groups: Any, folds: Any) -> dict[str, np.ndarray]:
     }
 
 
-def _tally(*pieces: Any) -> pd.Series:
-    return pd.DataFrame(_labels(align(*pieces[:4]), *pieces[4:])).value_counts(sort=False)
+def _tally(*pieces: Any) -> pd.DataFrame:
+    """Return each combination of a group and a fold, with its number of rows."""
+    labels = pd.DataFrame(_labels(align(*pieces[:4]), *pieces[4:]))
+    return labels.value_counts(sort=False).reset_index(name="rows")
 
 
-def _add_tallies(first: pd.Series, second: pd.Series) -> pd.Series:
+def _add_tallies(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     if first.empty or second.empty:
         return second if first.empty else first
-    return pd.concat([first, second]).groupby(level=first.index.names, sort=False).sum()
+    keys = list(first.columns[:-1])
+    return pd.concat([first, second]).groupby(keys, sort=False, as_index=False).sum()
 
 
 def _survey(*pieces: Any) -> dict[str, Survey]:

@@ -9,7 +9,7 @@ import numpy as np
 from bayesreg.data.frames import is_dask
 from bayesreg.data.missing import vector_gaps
 from bayesreg.data.rows import Rows, Source
-from bayesreg.data.splits import FOLDS, count_given, count_groups, describe
+from bayesreg.data.splits import FOLDS, count_given, describe
 from bayesreg.data.splitters import fold_count, gives_splits, group_codes, with_folds
 from bayesreg.data.tables import Encoder
 from bayesreg.data.vectors import (
@@ -47,8 +47,8 @@ class Dataset:
         Whether they may be a survey's, and were let through only because their size did not matter.
     weightless : ndarray of int
         The positions, among the rows in memory that were given, of those dropped for zero weight.
-    n_groups, n_splits : int
-        How many groups there are, and how many splits `folds` gave. Either is 0 if not given.
+    n_splits : int
+        How many splits `folds` gave, which is 0 if it was a number or absent.
     """
 
     source: Source
@@ -60,8 +60,12 @@ class Dataset:
     weight_unit: float = 1.0
     weights_in_doubt: bool = False
     weightless: Indices = field(default_factory=lambda: np.empty(0, dtype=np.intp))
-    n_groups: int = 0
     n_splits: int = 0
+
+    @property
+    def n_groups(self) -> int:
+        """The number of groups, which is 0 if there are none."""
+        return self.source.n_groups
 
     @property
     def held_out(self) -> str:
@@ -137,7 +141,7 @@ def read_dataset(
 
         by_fold = tunes or groups is not None
         vectors = y, sample_weight, offset, groups, folds if given else None
-        reduced, rows, encoder, summary, n_groups = reduce_partitions(
+        reduced, rows, encoder, summary = reduce_partitions(
             X, *vectors, learn=learn, seed=seed, count=(count or FOLDS) if by_fold else 1
         )
         weightless, n_splits = np.empty(0, dtype=np.intp), len(reduced.folds) * given
@@ -156,7 +160,7 @@ def read_dataset(
             found = read_identifiers(groups, "groups", len(values) + len(weightless), weightless)
             rows = replace(rows, groups=group_codes(found))
         rows, summary = with_folds(rows, folds, weightless, table), WeightSummary.of(rows.w)
-        n_groups, n_splits = count_groups(rows), count_given(rows.folds)
+        n_splits = count_given(rows.folds)
 
     relative, unit, equal, in_doubt = resolve(weight_kind, summary)
     if in_doubt and size_matters:
@@ -175,7 +179,6 @@ def read_dataset(
         unit,
         in_doubt,
         weightless,
-        n_groups,
         n_splits,
     )
 

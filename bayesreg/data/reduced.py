@@ -33,12 +33,14 @@ class Reduced:
         The triangle about `total.origin`. A fold's training rows have none, and use their moments.
     folds : tuple of Moments
         The moments of each cross-validation fold, if they were asked for.
+    n_groups : int
     """
 
     n_rows: int
     total: Moments
     root: Floats | None = None
     folds: tuple[Moments, ...] = ()
+    n_groups: int = 0
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -62,19 +64,21 @@ class Reduced:
         """Return the summary that the rows have when their weights are divided by `unit`."""
         folds = tuple(part.over(unit) for part in self.folds)
         root = None if self.root is None else self.root / np.sqrt(unit)
-        return Reduced(self.n_rows, self.total.over(unit), root, folds)
+        return Reduced(self.n_rows, self.total.over(unit), root, folds, self.n_groups)
 
     def to_state(self) -> dict[str, Any]:
         """Return the source as arrays."""
         parts = self.total, *self.folds
         stacked = {name: np.array([getattr(m, name) for m in parts]) for name in _MOMENT_FIELDS}
-        return {"n_rows": self.n_rows, "root": self.root, **stacked}
+        return {"n_rows": self.n_rows, "n_groups": self.n_groups, "root": self.root, **stacked}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """Invert `to_state`."""
         total, *folds = map(Moments, *(state[name] for name in _MOMENT_FIELDS))
-        return cls(int(state["n_rows"]), total, state["root"], tuple(folds))
+        return cls(
+            int(state["n_rows"]), total, state["root"], tuple(folds), state.get("n_groups", 0)
+        )
 
 
 def root_from_moments(moments: Moments) -> Floats | None:

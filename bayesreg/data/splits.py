@@ -65,7 +65,7 @@ class Splits:
         rows = self.rows
         if rows.folds is not None:
             return count_given(rows.folds)
-        return self.count if rows.groups is None else min(self.count, count_groups(rows))
+        return self.count if rows.groups is None else min(self.count, rows.n_groups)
 
     @property
     def coverage(self) -> Floats:
@@ -137,11 +137,6 @@ def is_structured(rows: Rows) -> bool:
     return rows.groups is not None or rows.folds is not None
 
 
-def count_groups(rows: Rows) -> int:
-    """Return the number of groups among some rows, which is 0 if they have none."""
-    return 0 if rows.groups is None else int(np.count_nonzero(np.bincount(rows.groups)))
-
-
 def count_given(folds: np.ndarray | None) -> int:
     """Return the number of splits in a `Rows.folds`."""
     if folds is None:
@@ -163,7 +158,7 @@ def subset(rows: Rows, which: Mask) -> Rows:
 
 def count_units(rows: Rows) -> float:
     """Return the number of independent units."""
-    return count_groups(rows) or float(rows.counts.sum())
+    return rows.n_groups or float(rows.counts.sum())
 
 
 def unit_totals(values: Floats, rows: Rows) -> tuple[Floats, Floats]:
@@ -183,5 +178,5 @@ def total_and_covariance(values: Floats, rows: Rows) -> tuple[Floats, Floats]:
     total = values @ rows.w
     deviations, units = unit_totals((values - total[:, None] / rows.w.sum()) * rows.w, rows)
     # One group says nothing about how groups differ.
-    n = np.nan if count_groups(rows) == 1 else units.sum()
+    n = np.nan if rows.n_groups == 1 else units.sum()
     return total, (deviations / units) @ deviations.T * n / max(n - 1, n / 2)

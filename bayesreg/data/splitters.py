@@ -60,7 +60,7 @@ def fold_numbers(labels: np.ndarray) -> Indices:
     """Return each row's fold as a number from 0, keeping `NEVER_TESTED`."""
     codes, found = _factorise(labels, "folds")
     for label in found:
-        if isinstance(label, float | Integral) and not (label >= -1 and float(label).is_integer()):
+        if isinstance(label, float | int) and not (label >= -1 and float(label).is_integer()):
             raise ValueError(
                 f"A fold number must be a whole number of 0 or more, or -1 for a row that is "
                 f"never tested, not {label!r}."

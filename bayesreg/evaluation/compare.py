@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesreg.data.rows import Rows
-from bayesreg.data.splits import count_groups, subset, total_and_covariance, unit_totals
+from bayesreg.data.splits import subset, total_and_covariance, unit_totals
 from bayesreg.errors import listing
 from bayesreg.evaluation.loo import leave_one_out_together
 from bayesreg.results.record import Fit
@@ -120,7 +120,7 @@ def _same_groups(a: Rows, b: Rows) -> bool:
     if a.groups is None or b.groups is None:
         return a.groups is b.groups
     pairs = np.unique(np.column_stack([a.groups, b.groups]), axis=0)
-    return len(pairs) == count_groups(a) == count_groups(b)
+    return len(pairs) == a.n_groups == b.n_groups
 
 
 def _mismatch(first: Fit, second: Fit) -> str:

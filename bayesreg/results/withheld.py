@@ -20,7 +20,7 @@ class Withheld:
 
     Attributes
     ----------
-    shape, relative
+    shape, relative, n_groups
         As for `Rows`.
     weights, offset : ndarray or None
         Empty if the rows had them, and otherwise None.
@@ -38,6 +38,7 @@ class Withheld:
     is_penalised: bool
     hyperpriors: dict[str, tuple[str, dict[str, Any]]]
     closed_form: dict[str, Any] | None
+    n_groups: int = 0
 
     def __getattr__(self, name: str) -> Any:
         if name in _OF_ROWS:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesreg.data.rows import Rows
 from bayesreg.data.splits import FOLDS, is_structured
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.evaluation.holdout import choose_splits, leaves_noise, without
@@ -54,7 +55,9 @@ def leave_one_out_together(
 
     Leaving rows out in folds is a handicap. If one fit needs it, all are given the same folds.
     """
-    splits = choose_splits(fits[0], folds, FOLDS)
+    # Dask data cannot be split anew, so such a fit has the say.
+    leader = min(fits, key=lambda fit: isinstance(fit.data.source, Rows))
+    splits = choose_splits(leader, folds, FOLDS)
     if is_structured(splits.rows) and not refit:
         raise ValueError(
             "Holding out groups or given folds takes new fits, so it cannot go with refit=False."

@@ -15,7 +15,7 @@ from bayesreg.support.progress import Progress
 
 def k_fold(fit: Fit, splits: Splits) -> LeaveOneOut:
     """Score each split's test rows by a fit to its training rows. Repeated tests are averaged."""
-    rows, draws = splits.rows, fit.draws("Cross-validation")
+    rows, draws = fit.data.rows, fit.draws("Cross-validation")
     sums, tests = np.zeros((len(rows.y), 4)), np.zeros(len(rows.y))
     with Progress("Refitting") as progress:
         for done, (_, refitted, test) in enumerate(cross_fits(fit, splits, REFIT_DRAWS), start=1):

@@ -25,6 +25,7 @@ def without_rows(fit: Fit) -> Fit:
         is_penalised=fit.is_penalised,
         hyperpriors=fit.hyperpriors,
         closed_form=None if classical is None else vars(classical),
+        n_groups=fit.data.n_groups,
     )
     data = replace(fit.data, source=withheld, rows=withheld, weightless=np.empty(0, dtype=np.intp))
     return replace(fit, data=data)

@@ -21,7 +21,8 @@ from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayesreg as br
-from bayesreg import estimators
+from bayesreg import fitting
+from bayesreg.estimators import regressor
 
 N = 80
 rng = np.random.default_rng(0)
@@ -55,7 +56,7 @@ def test_scikit_learns_checks(estimator, check):
 
 
 def test_the_docstrings_example_is_right():
-    assert doctest.testmod(estimators) == (0, 3)
+    assert doctest.testmod(regressor) == (0, 3)
 
 
 def test_every_option_is_documented():
@@ -144,7 +145,7 @@ def test_a_failed_refit_leaves_the_earlier_fit_whole(monkeypatch, failure):
     def fail(*_):
         raise failure
 
-    monkeypatch.setattr(estimators.fitting, "sample", fail)
+    monkeypatch.setattr(fitting, "sample", fail)
     with pytest.raises(failure):
         model.fit(X[["age"]].to_numpy(), -Y)
     assert vars(model).keys() == before.keys()

@@ -184,6 +184,16 @@ def test_a_group_that_is_an_unpenalised_predictor_cannot_be_held_out():
         fit.loo()
 
 
+@pytest.mark.parametrize("prior", ["lasso", "ridge"])
+@pytest.mark.parametrize("columns", [0, 70])
+def test_a_fold_that_leaves_an_unpenalised_column_undetermined_is_not_scored(prior, columns):
+    x = np.c_[GROUPS == 0, X, np.random.default_rng(2).normal(size=(60, columns))]
+    options = {"groups": GROUPS, "penalty_factor": {"x0": 0}}
+    assert br.path(x, Y, prior, LAMS, **options).cv.folds == 7
+    with pytest.raises(ValueError, match="Nothing can be held out"):
+        br.path(x, Y, prior, LAMS, folds=np.where(GROUPS, -1, 0), **options).cv  # noqa: B018
+
+
 def test_a_group_with_all_of_a_class_is_in_every_training_set():
     rows = read_dataset(X, 1.0 * (GROUPS == 3), groups=GROUPS).rows
     assert_array_equal(Splits(rows, support=(0, 1)).coverage, GROUPS != 3)

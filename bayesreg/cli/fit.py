@@ -141,7 +141,7 @@ def print_fit(fit: Fit, prob: float) -> None:
     terminal.table(parameters.header, [list(map(str, row)) for row in parameters.rows])
     terminal.say()
     if rates := _acceptance_rates(fit):
-        moves = ", ".join(f"{words.spoken(move)} {rate:.0%}" for move, rate in rates.items())
+        moves = "; ".join(f"{move} ({rate:.0%})" for move, rate in rates.items())
         terminal.say(f"Acceptance rates: {moves}.")
     # The fit's own warning has given the cause of a failure already.
     evidence = "See the warning." if finding.tone == "bad" else finding.text

@@ -242,7 +242,7 @@ def test_a_remedy_about_weights_is_spelt_as_the_option(monkeypatch):
 
 def test_the_rows_are_saved_only_on_request_and_old_outputs_are_replaced():
     Path("fit.html").touch()
-    run(f"{FIT} --draws 100 --save fit.nc --save-data --report fit.html")
+    run(f"{FIT} --lam 1 --draws 100 --save fit.nc --save-data --report fit.html")
     assert br.load("fit.nc").loo().n_data_points == 80
     run(f"{FIT} --method map --save fit.nc --report fit.html")
     assert "Most probable" in Path("fit.html").read_text(encoding="utf-8")
@@ -323,7 +323,7 @@ def test_a_parquet_folder_on_a_cluster_gives_what_one_file_gives():
 def test_ames_keeps_every_row_although_none_is_a_level():
     houses, price = datasets.ames()
     write(houses.assign(y=price))
-    document = strict_json(run(f"{FIT} --draws 100 --json").stdout)
+    document = strict_json(run(f"{FIT} --lam 1 --draws 100 --json").stdout)
     assert document["rows"] == 2930
     assert "Mas_Vnr_Type[None]" in [row["predictor"] for row in document["coefficients"]]
 

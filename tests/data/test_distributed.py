@@ -10,6 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn.base import clone
 
 import bayesreg as br
 from bayesreg.data import reduced
@@ -225,8 +226,11 @@ def test_arrays_on_a_cluster_with_means_a_billion_times_their_spread(client):
 def test_parquet_files_with_categories_on_a_cluster(client, tmp_path, dtype):
     partitioned(TABLE).to_parquet(tmp_path)
     frame = dd.read_parquet(tmp_path).astype({"site": dtype})
-    fit = ridge().fit(frame[PREDICTORS], frame.y, frame.weight, frame.known)
-    expected = ridge().fit(TABLE[PREDICTORS], TABLE.y, TABLE.weight, TABLE.known)
+    # With a fixed penalty the category learns no scale, so the draws are exact and can be compared.
+    fit = (
+        ridge().set_params(prior__lam=2).fit(frame[PREDICTORS], frame.y, frame.weight, frame.known)
+    )
+    expected = clone(fit).fit(TABLE[PREDICTORS], TABLE.y, TABLE.weight, TABLE.known)
     assert_same_posterior(fit, expected)
     assert fit.result_.data.response == "y"
     intervals = fit.predict_interval(frame, offset=frame.known).compute()

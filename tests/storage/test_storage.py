@@ -167,14 +167,14 @@ def test_sampler_statistics_keep_their_types(fit, tmp_path):
     stats = {"diverging": np.eye(2, 50, dtype=bool), "n_steps": np.ones((2, 50), np.uint64)}
     result = replace(fit.result_, estimate=replace(fit.result_.estimate, stats=stats))
     save(result, tmp_path / "fit.nc", data=True)
-    assert_same(result, load(tmp_path / "fit.nc")[0])
+    assert_same(result, load(tmp_path / "fit.nc", dict)[0])
     tree = xr.load_datatree(tmp_path / "fit.nc")
     assert_array_equal(tree.sample_stats["diverging"].values, stats["diverging"], strict=True)
 
 
 @pytest.mark.parametrize("data", [True, False])
 def test_warnings_weights_and_dropped_rows_are_kept(data, tmp_path):
-    fit = relative_fit(X, Y, np.linspace(1, 9, 60))
+    fit = relative_fit(X, Y, np.linspace(1, 9, 60), br.Normal(lam=1.0))
     fit = replace(fit, misfits=("One.", "Two."), estimate=replace(fit.estimate, missed_mass=0.25))
     save(fit.with_dropped([("missing values", 3)]), tmp_path / "fit.nc", data=data)
     loaded = br.load(tmp_path / "fit.nc")

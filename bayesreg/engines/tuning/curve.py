@@ -102,10 +102,11 @@ class Validator:
             self.last = model, lams[-1], Tracer(model).follow(lams[-1:])
             return (_leave_one_out_near_best if self._only_best else _leave_one_out)(model, lams)
         parts, collapsed = self._held_out(lams)
-        if not parts and isinstance(source, Rows) and not singly:
+        if not parts and (is_conjugate(model) or not singly):
             raise ValueError(
                 "Nothing can be held out to choose lam: every training set would have only one "
-                "class, or only zeros. Use other groups or folds, or fix lam."
+                "class or only zeros, or leave an unpenalised coefficient undetermined. Use other "
+                "groups or folds, penalise that predictor, or fix lam."
             )
         if not parts:
             unknown = np.full(len(lams), np.nan)

@@ -8,13 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesreg.data.problem import Problem
 from bayesreg.data.reduced import Reduced
 from bayesreg.data.rows import Moments, Rows, Source
-from bayesreg.data.splits import Splits
+from bayesreg.data.splits import Splits, is_structured
 from bayesreg.engines.modes.trace import Trace
+from bayesreg.engines.ridge import is_conjugate
 from bayesreg.engines.tuning.losses import Losses, moment_losses, row_losses
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats
+
+_NULL = 1e-12
+"""An eigenvalue of a correlation matrix that is this small is rounding error."""
 
 
 class Fold(NamedTuple):
@@ -31,7 +36,35 @@ def model_splits(model: Model, count: int, seed: int) -> Splits:
 
 
 def make_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
-    """Yield the folds. Each keeps the whole data's standardisation and prior."""
+    """Yield the folds. Each keeps the whole data's standardisation and prior.
+
+    A fold that leaves an unpenalised coefficient undetermined has no ridge solution, and would
+    predict its group arbitrarily. Only a few single rows are worth guessing at.
+    """
+    problem, folds = model.problem, _all_folds(model, count, seed)
+    grouped = isinstance(problem.source, Reduced) or is_structured(problem.rows)
+    if problem.penalised.all() or not (grouped or is_conjugate(model)):
+        return folds
+    lengths = np.sqrt(np.diag(whole := _free_gram(problem)))
+
+    def rank(gram: Floats) -> int:
+        return int(np.linalg.matrix_rank(gram / lengths / lengths[:, None], _NULL, hermitian=True))
+
+    needed = rank(whole)
+    return (fold for fold in folds if rank(_free_gram(fold.model.problem)) >= needed)
+
+
+def _free_gram(problem: Problem) -> Floats:
+    """Return the products of the unpenalised columns, centred if there is an intercept."""
+    columns, moments = problem.kept[~problem.penalised], problem.moments
+    if moments.scatter.ndim == 1:
+        moments = replace(problem.rows, x=problem.rows.x[:, columns]).moments(True)
+        columns = np.arange(len(columns))
+    mean = moments.mean[columns] * (not problem.fit_intercept)
+    return moments.scatter[np.ix_(columns, columns)] + moments.n * np.outer(mean, mean)
+
+
+def _all_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
     problem, source = model.problem, model.problem.source
     if isinstance(source, Reduced):
         for training, held in _complements(source.folds):

@@ -15,7 +15,7 @@ from sklearn.linear_model import RidgeCV
 from threadpoolctl import threadpool_limits
 
 import bayesreg as br
-from bayesreg.engines.tuning import FOLDS
+from bayesreg.data.splits import FOLDS
 from bayesreg.support.arrays import Floats, Matrix
 from benchmarks import path_peers as peers
 from benchmarks import workloads

@@ -63,6 +63,10 @@ class Source(Protocol):
     def shape(self) -> tuple[int, int]:
         """The number of rows and of columns of X."""
 
+    @property
+    def n_groups(self) -> int:
+        """The number of groups of rows, which is 0 if there are none."""
+
     def moments(self, products: bool) -> Moments:
         """Return the moments, with the whole scatter matrix if `products` is true."""
 
@@ -83,6 +87,10 @@ class Rows:
     offset : ndarray or None
     relative : bool
         Whether each row is one observation whatever its weight. If not, weights are frequencies.
+    groups : ndarray of int or None
+        The number of each row's group, from 0. A group is held out whole.
+    folds : ndarray of int or None
+        Splits that are fixed: each row's fold number, or a column of roles for each split.
     """
 
     x: Matrix
@@ -90,6 +98,8 @@ class Rows:
     weights: Floats | None = None
     offset: Floats | None = None
     relative: bool = False
+    groups: Indices | None = None
+    folds: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -113,6 +123,10 @@ class Rows:
     def observation_weights(self) -> Floats:
         """The weight that leaving out one observation takes from each row."""
         return self.w if self.relative else np.minimum(self.w, 1.0)
+
+    @property
+    def n_groups(self) -> int:
+        return 0 if self.groups is None else int(np.count_nonzero(np.bincount(self.groups)))
 
     @property
     def shift(self) -> Floats:
@@ -139,6 +153,7 @@ class Rows:
 
     def _arrays(self) -> dict[str, Matrix]:
         arrays = {"x": self.x, "y": self.y, "weights": self.weights, "offset": self.offset}
+        arrays |= {"groups": self.groups, "folds": self.folds}
         return {name: array for name, array in arrays.items() if array is not None}
 
     def moments(self, products: bool) -> Moments:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from bayesreg.data.rows import Rows
+from bayesreg.data.splits import is_structured, unit_totals
 from bayesreg.evaluation.loo import LeaveOneOut, leave_one_out
 from bayesreg.model.estimates import Mode
 from bayesreg.report import accuracy_charts as draw
@@ -64,7 +65,9 @@ class Predictions:
 
 def accuracy_sections(whole: Fit) -> list[Section]:
     """Judge the predictions by leave-one-out, or for a mode on the rows that it was fitted to."""
-    title, fit = "How well does it predict?", sampled(whole)
+    # Groups and given folds are scored by new fits, which need all the rows.
+    refits = is_structured(whole.data.rows) and not isinstance(whole.estimate, Mode)
+    title, fit = "How well does it predict?", whole if refits else sampled(whole)
     rows, total = fit.data.rows, whole.data.source.shape[0]
     scope = (
         f"The fit used all {total:,} rows. The checks here use a random sample of {len(rows.y):,}."
@@ -81,9 +84,10 @@ def accuracy_sections(whole: Fit) -> list[Section]:
         )
         charts = Charts([_agreement(fit, found)])
         return [Section(title, [finding, table, charts, left_out, scope], finding)]
-    check = predictive_check(fit)
+    check = predictive_check(sampled(fit))
     try:
-        loo = leave_one_out(fit, refit=rows.x.size <= _REFITTED_FLOATS, folds=FOLDS)
+        folds = None if rows.folds is not None else fit.settings.folds or FOLDS
+        loo = leave_one_out(fit, refit=refits or rows.x.size <= _REFITTED_FLOATS, folds=folds)
     except ValueError as refusal:
         finding = Finding("caution", "The predictions were not validated.", str(refusal))
         return [Section(title, [finding, Charts([check]), scope], finding)]
@@ -93,10 +97,10 @@ def accuracy_sections(whole: Fit) -> list[Section]:
         accuracy = replace(
             accuracy, tone="caution", text=f"{accuracy.text} This may be optimistic."
         )
-    method = (
-        "Each row is predicted from all the others (leave-one-out), so the model cannot win by "
-        f"memorising. {scope}"
-    )
+    how = "Each row is predicted from all the others (leave-one-out)"
+    if loo.held_out:
+        how = f"Each row is predicted by a fit that left it out. Those fits hold out {loo.held_out}"
+    method = f"{how}, so the model cannot win by memorising. {scope}"
     score = (
         f"For comparing models: the expected log predictive density is {number(loo.elpd)}, with a "
         f"standard error of {number(loo.se)}. {' '.join(loo.notes)}"
@@ -215,7 +219,7 @@ def _calibration_section(fit: Fit, found: Predictions) -> Section:
 def _intervals(found: Predictions) -> tuple[Finding, Chart]:
     levels = np.linspace(0, 1, 41)
     # A row is inside or outside as a whole, so a heavy one adds no precision.
-    size = found.weights.sum() ** 2 / np.sum(found.weights**2)
+    size = found.weights.sum() ** 2 / np.sum(unit_totals(found.weights, found.rows)[0] ** 2)
 
     def excess(prob: float, leeway: float) -> float:
         error = np.sqrt(prob * (1 - prob) / size)

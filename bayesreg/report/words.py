@@ -35,7 +35,8 @@ def spoken(name: str) -> str:
 
 def parameter_name(name: str) -> str:
     """Return the label of a parameter that is no coefficient."""
-    return _PARAMETERS.get(name, spoken(name).capitalize())
+    name, bracket, category = name.partition("[")
+    return _PARAMETERS.get(name, spoken(name).capitalize()) + f" {bracket}{category}".rstrip()
 
 
 def join(items: Iterable[object], limit: int = 5) -> str:
@@ -72,7 +73,7 @@ def describe(fit: Fit) -> str:
         f"the {spoken(prior)} prior, from {count(fit.data.source.shape[0], 'row')} and "
         f"{count(inputs, 'predictor')}{f' ({columns:,} coefficients)' * (columns != inputs)}."
     )
-    return " ".join(filter(None, [fitted, weighting(fit), _dropped(fit)]))
+    return " ".join(filter(None, [fitted, weighting(fit), _dropped(fit), fit.data.held_out]))
 
 
 def weighting(fit: Fit) -> str:
@@ -150,7 +151,7 @@ def parameters(fit: Fit, prob: float = PROB) -> dict[str, dict[str, float]]:
     if likelihood.shape_name:
         points[likelihood.shape_name] = estimate.shape if isinstance(estimate, Mode) else shape
     found = {name: {"estimate": float(v)} for name, v in points.items() if v is not None}
-    for name, draws in {} if isinstance(estimate, Mode) else estimate.scalars.items():
+    for name, draws in {} if isinstance(estimate, Mode) else estimate.labelled.items():
         lower, median, upper = np.quantile(draws, [(1 - prob) / 2, 0.5, (1 + prob) / 2]).tolist()
         found.setdefault(name, {"estimate": median}).update(lower=lower, upper=upper)
     return found

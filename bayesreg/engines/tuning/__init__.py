@@ -9,13 +9,13 @@ from bayesreg.engines.modes.freedom import degrees_of_freedom
 from bayesreg.engines.modes.response import Family, curvature
 from bayesreg.engines.modes.trace import Trace, Tracer
 from bayesreg.engines.settings import Settings
-from bayesreg.engines.tuning.curve import FOLDS, Validator
+from bayesreg.engines.tuning.curve import Validator
 from bayesreg.engines.tuning.losses import mean_square, times_working
 from bayesreg.engines.tuning.search import USUAL_COUNT, search_lam
 from bayesreg.model import Model
 from bayesreg.model.estimates import Mode
 
-__all__ = ["FOLDS", "choose_lam", "residual_scale"]
+__all__ = ["choose_lam", "residual_scale"]
 
 _SATURATED = 0.1
 """A fit to wide data is saturated when less than this share of the rows is left to estimate σ."""
@@ -25,7 +25,7 @@ def choose_lam(model: Model, settings: Settings) -> float:
     """Return the penalty with the smallest cross-validated error."""
     # The tracer's copy of X goes before the folds make theirs.
     usual = Tracer(model, max_iter=settings.max_iter).grid(USUAL_COUNT)
-    validator = Validator(model, settings.seed, max_iter=settings.max_iter, only_best=True)
+    validator = Validator(model, settings.seed, settings.folds, settings.max_iter, only_best=True)
     return search_lam(validator, usual).lam_min
 
 
@@ -42,7 +42,7 @@ def residual_scale(model: Model, mode: Mode, settings: Settings) -> float:
     left = problem.n - problem.fit_intercept - degrees_of_freedom(model, lams, trace)[0]
     wide = problem.p + problem.fit_intercept >= problem.n
     if model.is_penalised and left < max(1 - 1e-9, _SATURATED * problem.n * wide):
-        curve = Validator(model, settings.seed, max_iter=settings.max_iter).curve(lams)
+        curve = Validator(model, settings.seed, settings.folds, settings.max_iter).curve(lams)
         if math.isfinite(error := curve.error[0]):
             # The mean absolute value of normal noise is σ√(2/π).
             return (

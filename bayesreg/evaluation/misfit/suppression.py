@@ -28,7 +28,9 @@ def suppressed_signal(benchmark: Benchmark) -> str:
     quadratic = surrogate.linearise(model, fitted)
     squares, beta = reduce_squares(quadratic.problem), problem.to_working(fitted.beta, 0.0)[0]
     own, rest = squares.rss(beta), squares.rest + model.noise_floor
-    left = problem.n - problem.p - problem.fit_intercept
+    # The rows of a group may be all but copies, so only the groups count as evidence.
+    units = problem.source.n_groups or problem.n
+    left = units - problem.p - problem.fit_intercept
     noise = rest / left if model.likelihood.has_noise else 1.0
     if not (left > 0 and noise > 0 and _is_surprising((own - rest) / noise, problem.p, left)):
         return ""
@@ -41,7 +43,7 @@ def suppressed_signal(benchmark: Benchmark) -> str:
         own, rest = _loss(model, fitted), _loss(model, best)
         noise = max(rest / left, 0.0 if model.likelihood.has_noise else 1.0)
     # Mallows's and Akaike's estimate, with the allowance for new rows of X.
-    expected = rest + 2 * (problem.p + 1) * noise * problem.n / left
+    expected = rest + 2 * (problem.p + 1) * noise * units / left
     if not (own > LEAST_RATIO * expected and _is_surprising((own - rest) / noise, problem.p, left)):
         return ""
     lost = np.abs(problem.to_working(best.beta - fitted.beta, 0.0)[0]) * np.sqrt(problem.variances)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesreg.cli import terminal
-from bayesreg.cli.options import ColumnOptions, FileOptions, FitOptions, ModelOptions
+from bayesreg.cli.options import ColumnOptions, FileOptions, FitOptions, ModelOptions, SplitOptions
 from bayesreg.cli.overwriting import check_replaceable
 from bayesreg.cli.sources import check_outputs, open_source
 from bayesreg.cli.training import (
@@ -16,6 +16,7 @@ from bayesreg.cli.training import (
     read_training,
 )
 from bayesreg.estimators import BayesianClassifier, BayesianRegressor
+from bayesreg.model.estimates import Mode
 from bayesreg.report import words
 from bayesreg.report.effects import Effects
 from bayesreg.results.prediction.predictor import check_interval
@@ -46,6 +47,7 @@ def run(
     columns: ColumnOptions,
     model: ModelOptions,
     fitting: FitOptions,
+    splits: SplitOptions,
     outputs: Outputs,
 ) -> None:
     """Check the request, fit, write the files and print the result."""
@@ -59,9 +61,12 @@ def run(
     estimator = _estimator(model, fitting).set_params(weight_kind=columns.weight_kind)
     with open_source(data, file, scheduler) as source:
         estimator.set_params(penalty_factor=penalty_factor(source, model))
-        training = read_training(source, columns, file, labels=model.likelihood == "logistic")
+        labels = model.likelihood == "logistic"
+        training = read_training(source, columns, file, splits, labels=labels)
+        estimator.set_params(folds=splits.count or training.folds)
         with terminal.holding_warnings() as told:
-            estimator.fit(training.X, training.y, training.weights, training.offset)
+            vectors = training.y, training.weights, training.offset, training.groups
+            estimator.fit(training.X, *vectors)
             told += print_misfits([estimator.result_], outputs.as_json)
     estimator.result_ = estimator.result_.with_dropped(training.dropped)
     try:
@@ -135,9 +140,16 @@ def print_fit(fit: Fit, prob: float) -> None:
     parameters = words.parameter_table(fit, prob)
     terminal.table(parameters.header, [list(map(str, row)) for row in parameters.rows])
     terminal.say()
+    if rates := _acceptance_rates(fit):
+        moves = "; ".join(f"{move} ({rate:.0%})" for move, rate in rates.items())
+        terminal.say(f"Acceptance rates: {moves}.")
     # The fit's own warning has given the cause of a failure already.
     evidence = "See the warning." if finding.tone == "bad" else finding.text
     terminal.say(f"{finding.lead} {evidence} The seed was {fit.settings.seed}.")
+
+
+def _acceptance_rates(fit: Fit) -> dict[str, float] | None:
+    return None if isinstance(fit.estimate, Mode) else fit.estimate.acceptance
 
 
 def row_facts(fit: Fit) -> dict[str, Any]:
@@ -163,8 +175,11 @@ def _document(estimator: Any, prob: float) -> dict[str, Any]:
         "method": fit.settings.method,
         "seed": fit.settings.seed,
         **row_facts(fit),
+        "groups": fit.data.n_groups or None,
+        "folds": fit.data.n_splits or fit.settings.folds,
         "converged": finding.tone != "bad",
         "diagnosis": f"{finding.lead} {finding.text}",
+        "acceptance_rates": _acceptance_rates(fit),
         "prob": prob,
         "parameters": words.parameters(fit, prob),
         "coefficients": summarise(fit, prob).reset_index().to_dict("records"),

@@ -122,7 +122,7 @@ def print_fit(fit: Fit, prob: float) -> None:
     """Print the largest effects, the other parameters, and whether the computation worked."""
     effects, finding = Effects.of(fit, ROWS, prob, discreet=False), words.convergence(fit)
     header = ["Predictor", "Mode"]
-    rows = [[fit.names[j], number(effects.point[j])] for j in effects.shown]
+    rows = [[effects.names[j], number(effects.point[j])] for j in effects.shown]
     if not effects.is_mode:
         header[1:] = ["Mean", "SD", f"{percent(prob)} interval", "P(> 0)"]
         for row, (_, found) in zip(
@@ -134,6 +134,8 @@ def print_fit(fit: Fit, prob: float) -> None:
     terminal.say()
     terminal.table(header, rows)
     terminal.say("Effects are per unit, in order of the effect of one standard deviation.")
+    if effects.level_note:
+        terminal.say(effects.level_note)
     if effects.omission:
         terminal.say(f"{effects.omission} --json lists them all.")
     terminal.say()

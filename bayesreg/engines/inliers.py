@@ -7,6 +7,7 @@ outlier. Least trimmed squares resists it (Rousseeuw & Van Driessen's FAST-LTS).
 import numpy as np
 from scipy import linalg
 
+from bayesreg.data.matrices import full_columns
 from bayesreg.data.problem import Problem
 from bayesreg.support.arrays import Floats, Indices
 
@@ -34,9 +35,9 @@ def is_searchable(problem: Problem) -> bool:
 def central_weights(problem: Problem) -> Floats | None:
     """Return row weights that leave out the rows with a wild value, for a design of any shape."""
     rows = problem.rows
-    if rows.is_sparse:
-        return None
-    remoteness = _remoteness(rows.x).max(axis=1)
+    # A column that is mostly zeros has no usual distance, so none of its values is wild.
+    x = rows.x[:, full_columns(rows.x)].toarray() if rows.is_sparse else rows.x
+    remoteness = _remoteness(x).max(axis=1, initial=0.0)
     limit = max(_WILD, 2 * np.quantile(remoteness, 0.75))
     return rows.w * _fade(remoteness, limit) if remoteness.max() > limit else None
 

@@ -114,7 +114,7 @@ def _coefficients_section(prior: str, fits: dict[str, Fit]) -> Section:
     lead = next((each for each in effects if not each.is_mode), effects[0])
     table = Table(
         ["Predictor", *(label.split(" ", 1)[-1] for label in fits)],
-        [[lead.fit.names[j], *(each.estimate(j) for each in effects)] for j in lead.shown],
+        [[lead.names[j], *(each.estimate(j) for each in effects)] for j in lead.shown],
         f"Effects per unit at the penalty λ = {number(lead.fit.lam)}, with {percent(PROB)} "
         f"intervals. {lead.omission}",
     )

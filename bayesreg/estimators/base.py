@@ -226,11 +226,27 @@ class BayesianModel(BaseEstimator):
 
         return predict_draws(self._result(), X, offset, draws, random_state)
 
-    def summary(self, prob: float = 0.9) -> "pd.DataFrame":
-        """Return a table with a row for each predictor, and intervals that hold `prob`."""
+    def summary(
+        self, prob: float = 0.9, *, reference: dict[str, Any] | None = None
+    ) -> "pd.DataFrame":
+        """Return a table with a row for each predictor, and for each level of a category.
+
+        Parameters
+        ----------
+        prob : float, default 0.9
+            The probability inside each interval.
+        reference : dict, optional
+            For some categories, the level to compare the others with, as in
+            ``{"district": "north"}``. By default each of three or more levels is a difference from
+            the unweighted mean of the levels.
+
+        Returns
+        -------
+        DataFrame
+        """
         from bayesreg.results.summary import summarise
 
-        return summarise(self._result(), prob)
+        return summarise(self._result(), prob, reference)
 
     def loo(self, **options: Any) -> Any:
         """Estimate the fit's accuracy on new data by leaving out rows, or its groups.

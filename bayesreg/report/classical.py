@@ -11,6 +11,7 @@ from bayesreg.priors import Normal
 from bayesreg.report.effects import Effects
 from bayesreg.report.page import Cell, Section, Stacked, Table
 from bayesreg.report.words import PROB, span, spoken
+from bayesreg.results.contrasts import Contrasts
 from bayesreg.results.record import Fit
 from bayesreg.support.arrays import Floats, Mask
 from bayesreg.support.text import number, percent
@@ -45,11 +46,11 @@ def classical_section(effects: Effects) -> Section:
         mode = find_mode(fit.at_own_lam(model), replace(fit.settings, max_iter=None))
         name = f"Classical {spoken(model.prior.name)}"
         if mode.converged:
-            columns[name] = [number(b) for b in mode.beta[effects.shown]]
+            columns[name] = [number(b) for b in effects.contrasts.apply(mode.beta)[effects.shown]]
             sentences.append(
                 f"{name} is the single best value under the penalty λ = {number(fit.lam)}."
             )
-    rows = zip((fit.names[j] for j in effects.shown), *columns.values(), strict=True)
+    rows = zip((effects.names[j] for j in effects.shown), *columns.values(), strict=True)
     table = Table(
         ["Predictor", *columns],
         list(rows) if len(columns) > 1 else [],
@@ -71,32 +72,27 @@ def _obstacle(fit: Fit) -> str:
 
 
 def unpenalised(fit: Fit) -> tuple[Floats, Floats]:
-    """Return the maximum-likelihood coefficients, and the half-widths of their intervals.
+    """Return each summary row's maximum-likelihood estimate, and its interval's half-width.
 
-    The half-width is infinite for a coefficient that the data do not identify. Only differences
-    between a category's levels are, so their mean over the rows is put where the fit has it.
+    The half-width is infinite for an effect that the data do not identify.
     """
     problem, likelihood = fit.model.problem, fit.model.likelihood
+    to_rows = Contrasts.of(fit.data.encoder).apply(problem.to_user(np.eye(problem.p), 0.0)[0]).T
     if likelihood.quadratic:
         gram = augmented_gram(problem)
-        inverse, identified, rank = _invert(gram[:-1, :-1], fit)
+        inverse, identified, rank = _invert(gram[:-1, :-1], fit, to_rows)
         beta = inverse @ gram[:-1, -1]
         dof = problem.n - rank - problem.fit_intercept
         noise = np.sqrt(max(gram[-1, -1] - beta @ gram[:-1, -1], 0.0) / dof)
         multiplier = special.stdtrit(dof, (1 + PROB) / 2) * noise
     else:
         beta, information = _maximise_likelihood(fit)
-        inverse, identified, _ = _invert(information, fit)
+        inverse, identified, _ = _invert(information, fit, to_rows)
         multiplier = special.ndtri((1 + PROB) / 2)
-    centring = _level_centring(fit)
-    beta = centring @ beta + (np.eye(problem.p) - centring) @ problem.to_working(*fit.point)[0]
-    errors = np.sqrt(np.maximum(np.sum((centring @ inverse) * centring, axis=1), 0.0))
+    errors = np.sqrt(np.maximum(np.sum((to_rows @ inverse) * to_rows, axis=1), 0.0))
     if not likelihood.has_noise:
-        identified &= errors * np.sqrt(problem.variances) < _SEPARATED
-    point, reach = np.zeros(len(fit.names)), np.full(len(fit.names), np.inf)
-    point[problem.kept] = beta / problem.scale
-    reach[problem.kept] = np.where(identified, multiplier * errors / problem.scale, np.inf)
-    return point, reach
+        identified &= errors * fit.outline.effect_spread < _SEPARATED
+    return to_rows @ beta, np.where(identified, multiplier * errors, np.inf)
 
 
 def _maximise_likelihood(fit: Fit) -> tuple[Floats, Floats]:
@@ -118,22 +114,11 @@ def _maximise_likelihood(fit: Fit) -> tuple[Floats, Floats]:
     return problem.to_working(mode.beta, mode.intercept)[0], z.T @ (z * curvature[:, None])
 
 
-def _invert(information: Floats, fit: Fit) -> tuple[Floats, Mask, int]:
-    """Return a generalised inverse, which centred coefficients it identifies, and its rank."""
+def _invert(information: Floats, fit: Fit, to_rows: Floats) -> tuple[Floats, Mask, int]:
+    """Return a generalised inverse, which rows of the summary it identifies, and its rank."""
     lengths = np.sqrt(fit.model.problem.variances)
     values, vectors = linalg.eigh(information / np.outer(lengths, lengths))
     seen, vectors = values > _NULL * max(values[-1], 0.0), vectors / lengths[:, None]
-    unseen = linalg.norm(_level_centring(fit) @ vectors[:, ~seen], axis=1) * lengths
-    return (vectors[:, seen] / values[seen]) @ vectors[:, seen].T, unseen < 1e-5, int(seen.sum())
-
-
-def _level_centring(fit: Fit) -> Floats:
-    """Return the map of working coefficients that subtracts each category's mean over the rows."""
-    problem, encoder = fit.model.problem, fit.data.encoder
-    centring, shares = np.eye(problem.p), problem.moments.mean[problem.kept]
-    for position, name in enumerate(encoder.inputs):
-        if problem.fit_intercept and getattr(encoder.categories.get(name), "coding", "") == "each":
-            levels = np.flatnonzero(encoder.groups[problem.kept] == position)
-            scale = problem.scale[levels]
-            centring[np.ix_(levels, levels)] -= np.outer(scale, shares[levels] / scale)
-    return centring
+    unseen = linalg.norm(to_rows @ vectors[:, ~seen], axis=1)
+    identified = unseen < 1e-5 * linalg.norm(to_rows / lengths, axis=1)
+    return (vectors[:, seen] / values[seen]) @ vectors[:, seen].T, identified, int(seen.sum())

@@ -60,7 +60,7 @@ def model_section(effects: Effects) -> Section:
             f"{spoken(prior.name)} prior. {_PRIORS.get(prior.name, '')} "
             + " ".join(_details(effects)),
             Equations(lines),
-            parameter_table(fit),
+            parameter_table(fit, categories=False),
         ],
     )
 
@@ -88,8 +88,9 @@ def _details(effects: Effects) -> Iterable[str]:
 def _equation(effects: Effects) -> str:
     fit, point = effects.fit, effects.point
     largest = [j for j in effects.order if point[j]]
-    terms = [number(fit.point[1])] * fit.specification.fit_intercept + [
-        f"{'+' if point[j] > 0 else '−'} {number(abs(point[j]))} × {fit.names[j]}"
+    intercept = float(effects.contrasts.intercept(*fit.point))
+    terms = [number(intercept)] * bool(fit.specification.fit_intercept or intercept) + [
+        f"{'+' if point[j] > 0 else '−'} {number(abs(point[j]))} × {effects.names[j]}"
         for j in largest[:EQUATION_TERMS]
     ]
     if more := np.count_nonzero(point) - len(largest[:EQUATION_TERMS]):

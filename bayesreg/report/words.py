@@ -10,6 +10,7 @@ from bayesreg.engines.dispatch import sampling_trouble
 from bayesreg.model.estimates import Mode
 from bayesreg.numerics.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.report.page import Finding, Table
+from bayesreg.results.contrasts import Contrasts
 from bayesreg.results.record import Fit
 from bayesreg.support.text import amount, count, number, percent
 
@@ -35,8 +36,9 @@ def spoken(name: str) -> str:
 
 def parameter_name(name: str) -> str:
     """Return the label of a parameter that is no coefficient."""
-    name, bracket, category = name.partition("[")
-    return _PARAMETERS.get(name, spoken(name).capitalize()) + f" {bracket}{category}".rstrip()
+    if name.startswith("tau["):
+        return f"{_PARAMETERS['tau']} of {name[4:-1]}"
+    return _PARAMETERS.get(name, spoken(name).capitalize())
 
 
 def join(items: Iterable[object], limit: int = 5) -> str:
@@ -143,22 +145,27 @@ def parameters(fit: Fit, prob: float = PROB) -> dict[str, dict[str, float]]:
     """Return the estimate of each parameter that is no coefficient, with any interval."""
     specification, estimate = fit.specification, fit.estimate
     likelihood, shape = specification.likelihood, specification.likelihood.fixed_shape
+    # The intercept that is shown goes with the levels as they are shown.
+    intercept = Contrasts.of(fit.data.encoder).intercept
     points = {
-        "intercept": fit.point[1] if specification.fit_intercept else None,
+        "intercept": intercept(*fit.point) if specification.fit_intercept else None,
         "sigma": fit.sigma if likelihood.has_noise else None,
         "lam": fit.lam or None,
     }
     if likelihood.shape_name:
         points[likelihood.shape_name] = estimate.shape if isinstance(estimate, Mode) else shape
     found = {name: {"estimate": float(v)} for name, v in points.items() if v is not None}
-    for name, draws in {} if isinstance(estimate, Mode) else estimate.labelled.items():
+    if isinstance(estimate, Mode):
+        return found
+    for name, values in estimate.labelled.items():
+        draws = intercept(estimate.beta, values) if name == "intercept" else values
         lower, median, upper = np.quantile(draws, [(1 - prob) / 2, 0.5, (1 + prob) / 2]).tolist()
         found.setdefault(name, {"estimate": median}).update(lower=lower, upper=upper)
     return found
 
 
-def parameter_table(fit: Fit, prob: float = PROB) -> Table:
-    """Tabulate `parameters`."""
+def parameter_table(fit: Fit, prob: float = PROB, *, categories: bool = True) -> Table:
+    """Tabulate `parameters`, with or without the scales of the `categories`."""
     rows = [
         [
             parameter_name(name),
@@ -166,6 +173,7 @@ def parameter_table(fit: Fit, prob: float = PROB) -> Table:
             span(found["lower"], found["upper"]) if "lower" in found else "fixed",
         ]
         for name, found in parameters(fit, prob).items()
+        if categories or not name.startswith("tau[")
     ]
     width = 2 if isinstance(fit.estimate, Mode) else 3
     header = ["Parameter", "Estimate", f"{percent(prob)} interval"]

@@ -12,6 +12,7 @@ from bayesreg.data.intake import Dataset
 from bayesreg.engines.settings import Settings
 from bayesreg.model import Model, Specification
 from bayesreg.model.estimates import Mode, Posterior
+from bayesreg.priors import Context
 from bayesreg.results.outline import Outline
 from bayesreg.results.withheld import Withheld, no_rows
 from bayesreg.support.arrays import Floats
@@ -101,6 +102,12 @@ class Fit:
         """Whether any column is penalised."""
         rows = self.data.rows
         return rows.is_penalised if isinstance(rows, Withheld) else self.model.is_penalised
+
+    @property
+    def context(self) -> Context:
+        """What the prior was told of the data."""
+        rows = self.data.rows
+        return Context(**rows.context) if isinstance(rows, Withheld) else self.model.context
 
     @property
     def hyperpriors(self) -> dict[str, tuple[str, dict[str, Any]]]:

@@ -26,6 +26,8 @@ class Withheld:
         Empty if the rows had them, and otherwise None.
     outline, is_penalised, hyperpriors
         What `Fit` gave under these names while it had the rows.
+    context : dict
+        The fields of the prior's `Context`, which a new level's prior needs.
     closed_form : dict or None
         The fields of the fit's `Classical`, if it has one.
     """
@@ -37,6 +39,7 @@ class Withheld:
     outline: Outline
     is_penalised: bool
     hyperpriors: dict[str, tuple[str, dict[str, Any]]]
+    context: dict[str, Any]
     closed_form: dict[str, Any] | None
     n_groups: int = 0
 

@@ -128,7 +128,7 @@ def test_predict_matches_levels_however_the_file_spells_them():
     Path("new.csv").write_text("code,region\n1.0,NA\n02, eu\n")
     assert_allclose(predictions("predict fit.nc new.csv")["prediction"], model.predict(table[:2]))
     Path("new.csv").write_text("code,region\n4,EU\n")
-    assert "'code' has the level '4'" in run("predict fit.nc new.csv", status=2).stderr
+    assert "'code' has the level '4'" in run("predict fit.nc new.csv").stderr
 
 
 def test_dropped_rows_keep_the_numbers_of_the_others():

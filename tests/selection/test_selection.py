@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRe
 
 from bayesreg.evaluation.selection import Selection
 from bayesreg.evaluation.selection.search import Search
+from bayesreg.priors import Normal
 from bayesreg.results.prediction.blocks import thin
 from reports import datasets
 from tests.simulation import LIKELIHOODS, estimator, simulate
@@ -118,10 +119,12 @@ def test_noise_selects_nothing_because_the_search_is_cross_validated():
 
 def test_levels_go_together_whatever_their_order():
     (X, y), (renamed, _) = table_with_levels(), table_with_levels("dcab")
-    selection = estimator().fit(X, y).select()
+    # A fixed τ has an exact mean, which a category's own scale would not.
+    model = estimator(prior=Normal(tau=1.0))
+    selection = model.fit(X, y).select()
     assert selection.selected == ("kind", "w")
     assert len(selection.model.summary()) == 5
-    other = estimator().fit(renamed, y).select().model
+    other = model.fit(renamed, y).select().model
     assert np.allclose(selection.model.predict(X[["w", "kind"]]), other.predict(renamed))
 
 

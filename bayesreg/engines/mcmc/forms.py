@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from bayesreg.data.squares import FreeColumns, Squares, working_means
-from bayesreg.engines.mcmc.columns import as_columns
+from bayesreg.engines.columns import as_columns
 from bayesreg.engines.mcmc.moves.pairs import no_pairs
 from bayesreg.engines.mcmc.moves.quadratic import Quadratic
 from bayesreg.model import Model

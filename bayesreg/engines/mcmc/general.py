@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
+from bayesreg.engines.columns import as_columns
 from bayesreg.engines.mcmc import curvature
 from bayesreg.engines.mcmc.chain import Chain, Plan, Record, Sampler
-from bayesreg.engines.mcmc.columns import as_columns
 from bayesreg.engines.mcmc.mass import allocate_mass
 from bayesreg.engines.mcmc.moves import coordinates, response
 from bayesreg.engines.mcmc.moves.hamiltonian import (

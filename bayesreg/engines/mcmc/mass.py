@@ -14,7 +14,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from bayesreg.data.rows import BLOCK_FLOATS
-from bayesreg.engines.mcmc.columns import column_dot, row_covariance
+from bayesreg.engines.columns import column_dot, row_covariance
 from bayesreg.engines.mcmc.moves.block import factor_precision
 from bayesreg.engines.mcmc.moves.collapsed import BUFFERED_COLUMNS
 from bayesreg.engines.mcmc.moves.response import Response

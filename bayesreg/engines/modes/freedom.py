@@ -8,8 +8,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from bayesreg.data.squares import augmented_gram
+from bayesreg.engines.columns import as_columns
 from bayesreg.engines.modes.closed_form import decomposition
-from bayesreg.engines.modes.columns import Packed, WeightedColumns, working_columns
+from bayesreg.engines.modes.columns import WeightedColumns, working_columns
 from bayesreg.engines.modes.convex import unit_penalty
 from bayesreg.engines.modes.response import Family, curvature
 from bayesreg.engines.modes.trace import Trace
@@ -38,7 +39,7 @@ def degrees_of_freedom(model: Model, lams: Floats, trace: Trace) -> Floats:
             [_from_gram(gram[np.ix_(face, face)], lam * l2[face]) for face, lam in pairs]
         )
     (matrix, centre), rows = working_columns(problem), problem.rows
-    packed, found = Packed.of(matrix), np.zeros(len(lams))
+    packed, found = as_columns(matrix), np.zeros(len(lams))
     for k, face in enumerate(faces):
         eta = matrix @ trace.beta[k] + (trace.intercept[k] - centre @ trace.beta[k]) + rows.shift
         family = Family(model.likelihood, trace.sigma[k], trace.shape[k])

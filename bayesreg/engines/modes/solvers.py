@@ -10,8 +10,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bayesreg.data.squares import augmented_gram, working_means
+from bayesreg.engines.columns import add_columns, as_columns
 from bayesreg.engines.modes import members, newton
-from bayesreg.engines.modes.columns import Packed, WeightedColumns, add_columns, working_columns
+from bayesreg.engines.modes.columns import WeightedColumns, working_columns
 from bayesreg.engines.modes.optimality import (
     NEAR,
     Coordinates,
@@ -165,7 +166,7 @@ class ColumnSolver(_RowSolver):
         super().__init__(model)
         problem = model.problem
         self._matrix, self._centre = working_columns(problem)
-        self._packed, self._has_intercept = Packed.of(self._matrix), problem.fit_intercept
+        self._packed, self._has_intercept = as_columns(self._matrix), problem.fit_intercept
         self._hessian = self._weigh(np.ones(len(self._weights)))
         sums, means, diagonal = self._hessian.summaries
         self._at = _origin(np.sqrt(diagonal + sums * means))

@@ -11,9 +11,10 @@ import numpy as np
 from bayesreg.data.problem import Problem
 from bayesreg.data.rows import Rows
 from bayesreg.data.squares import augmented_gram, working_means
+from bayesreg.engines.columns import as_columns
 from bayesreg.engines.inliers import inlier_weights
 from bayesreg.engines.modes.closed_form import decomposition, shrinkage_loss
-from bayesreg.engines.modes.columns import Packed, WeightedColumns, working_columns
+from bayesreg.engines.modes.columns import WeightedColumns, working_columns
 from bayesreg.engines.modes.convex import penalty_size
 from bayesreg.engines.modes.quadratic import LEAST_PIVOT
 from bayesreg.engines.modes.response import Family, derivatives
@@ -82,7 +83,7 @@ def _least_squares(problem: Problem, residual: Floats, weights: Floats) -> tuple
         step, (means, level) = _solve(gram[:-1, :-1], gram[-1, :-1]), working_means(working)
         return step, _times(problem, step) + (level - means @ step)
     matrix = working_columns(problem)[0]
-    hessian = WeightedColumns.of(matrix, Packed.of(matrix), weights, problem.fit_intercept)
+    hessian = WeightedColumns.of(matrix, as_columns(matrix), weights, problem.fit_intercept)
     _, means, diagonal = hessian.summaries
     score, varying = weights * residual, np.flatnonzero(diagonal > 0)
     gradient, step = matrix.T @ score - means * score.sum(), np.zeros(problem.p)

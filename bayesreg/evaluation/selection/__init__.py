@@ -121,7 +121,7 @@ def _project(fit: Fit, reference: Draws, chosen: list[int]) -> Submodel:
         draws._replace(beta=beta),
         fit.data.classes,
         fit.data.rows.offset is not None,
-    )
+    ).with_priors_of(fit)
 
 
 def _notes(fit: Fit, found: Validation, splits: Splits) -> tuple[str, ...]:

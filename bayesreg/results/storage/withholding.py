@@ -24,6 +24,7 @@ def without_rows(fit: Fit) -> Fit:
         outline=fit.outline,
         is_penalised=fit.is_penalised,
         hyperpriors=fit.hyperpriors,
+        context=vars(fit.context),
         closed_form=None if classical is None else vars(classical),
         n_groups=fit.data.n_groups,
     )

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from bayesreg.engines.columns import row_covariance
 from bayesreg.engines.mcmc.acceptance import ADD_OR_DELETE, SWAP, tally
-from bayesreg.engines.mcmc.columns import row_covariance
 from bayesreg.engines.mcmc.moves.collapsed import (
     Batch,
     allocate_batch,

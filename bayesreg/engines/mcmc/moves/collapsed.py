@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesreg.engines.mcmc.columns import row_covariance
+from bayesreg.engines.columns import row_covariance
 from bayesreg.engines.mcmc.moves.line import DONE, begin, proceed
 from bayesreg.engines.mcmc.moves.quadratic import Quadratic, restart_residual
 from bayesreg.engines.mcmc.state import SIGMA, TAU, Priors, State

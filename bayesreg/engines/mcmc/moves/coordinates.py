@@ -10,8 +10,8 @@ import math
 
 from numpy.random import Generator
 
+from bayesreg.engines.columns import add_column, column_dot
 from bayesreg.engines.mcmc.acceptance import COEFFICIENT, GROUP, PAIR, VARIANCE, tally
-from bayesreg.engines.mcmc.columns import add_column, column_dot
 from bayesreg.engines.mcmc.moves.pairs import holds_signal, some_pairs
 from bayesreg.engines.mcmc.moves.proposals import (
     accepts_variance,

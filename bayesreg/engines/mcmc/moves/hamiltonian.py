@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from bayesreg.engines.columns import add_column, column_dots
 from bayesreg.engines.mcmc.acceptance import HAMILTONIAN, tally
-from bayesreg.engines.mcmc.columns import add_column, column_dots
 from bayesreg.engines.mcmc.mass import Mass, draw_momentum, factor_mass, solve_mass
 from bayesreg.engines.mcmc.moves.line import DONE, begin_slice, proceed
 from bayesreg.engines.mcmc.moves.response import Point, Response, adopt_trial, evaluate, locate

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
+from bayesreg.engines.columns import Columns, add_column, column_dot
 from bayesreg.engines.mcmc.acceptance import PAIR, VARIANCE, tally
-from bayesreg.engines.mcmc.columns import Columns, add_column, column_dot
 from bayesreg.engines.mcmc.moves.line import DONE, begin, proceed
 from bayesreg.engines.mcmc.moves.pairs import Pairs, holds_signal, is_signal, some_pairs
 from bayesreg.engines.mcmc.moves.proposals import (

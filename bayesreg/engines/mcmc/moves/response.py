@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
+from bayesreg.engines.columns import Columns, add_column, add_columns
 from bayesreg.engines.mcmc.acceptance import tally
-from bayesreg.engines.mcmc.columns import Columns, add_column, add_columns
 from bayesreg.engines.mcmc.moves.line import DONE, begin, proceed
 from bayesreg.engines.mcmc.moves.pairs import Pairs
 from bayesreg.engines.mcmc.moves.scales import (

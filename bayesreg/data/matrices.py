@@ -128,7 +128,12 @@ def column_squares(x: Matrix, weights: Floats) -> Floats:
 def gram(x: Matrix, weights: Floats) -> Floats:
     """Return XᵀWX as a dense array in row order."""
     if not is_sparse(x):
-        return x.T @ (x * weights[:, None])
+        # In blocks, which stay in the cache and spare a weighted copy of X.
+        products, step = np.zeros((x.shape[1],) * 2), max(x.shape[1], 2**16 // max(x.shape[1], 1))
+        for start in range(0, len(x), step):
+            block = x[start : start + step] * np.sqrt(weights[start : start + step, None])
+            products += block.T @ block
+        return products
     full = full_columns(x)
     if not full.any():
         return (x.T @ x.multiply(weights[:, None])).toarray(order="C")

@@ -1,9 +1,8 @@
 """The standardised regression problem, and the way back to the user's units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -57,6 +56,8 @@ class Problem:
     standardize: bool
     category: Indices
     category_names: tuple[str, ...]
+    memo: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+    """Costly results that depend on this problem alone. A changed copy starts without them."""
 
     @classmethod
     def build(
@@ -105,18 +106,20 @@ class Problem:
     def with_moments(self, moments: Moments) -> Self:
         """Return a copy that takes its moments as given, in place of a pass over the source."""
         copy = replace(self)
-        vars(copy)["moments"] = moments
+        copy.memo["moments"] = moments
         return copy
 
-    @cached_property
+    @property
     def moments(self) -> Moments:
         """The moments of [X, y − offset], in the user's units. Products may be missing."""
-        return _moments(self.source, products=False)
+        if "moments" not in self.memo:
+            self.memo["moments"] = _moments(self.source, products=False)
+        return self.memo["moments"]
 
     def product_moments(self) -> Moments:
         """Return the moments with the whole scatter matrix, making a pass if it is missing."""
         if self.moments.scatter.ndim == 1:
-            vars(self)["moments"] = _moments(self.source, products=True)
+            self.memo["moments"] = _moments(self.source, products=True)
         return self.moments
 
     @property

@@ -57,14 +57,19 @@ def reduce_squares(problem: Problem) -> Squares:
     """Return the smallest square-root form of the problem, as accurate as QR where that matters."""
     if not problem.is_tall and problem.p >= problem.source.shape[0] - 1:
         return _weighted_rows(problem)
+    if "triangle" not in problem.memo:
+        problem.memo["triangle"] = _triangle(problem)
+    triangle = problem.memo["triangle"]
+    rows = min(len(triangle), problem.p)
+    rest = float(np.sum(triangle[rows:, -1] ** 2))
+    return Squares(triangle[:rows, :-1].copy("F"), triangle[:rows, -1].copy(), rest)
+
+
+def _triangle(problem: Problem) -> Floats:
     n, p = problem.source.shape
     in_memory_and_small = hasattr(problem.source, "x") and n * p * p < ALWAYS_QR
     triangle = None if in_memory_and_small else _cholesky(augmented_gram(problem))
-    if triangle is None:
-        triangle = _householder(problem)
-    rows = min(len(triangle), problem.p)
-    rest = float(np.sum(triangle[rows:, -1] ** 2))
-    return Squares(np.asfortranarray(triangle[:rows, :-1]), triangle[:rows, -1].copy(), rest)
+    return _householder(problem) if triangle is None else triangle
 
 
 def _weighted_rows(problem: Problem) -> Squares:

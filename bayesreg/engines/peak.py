@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bayesreg.data.matrices import stored_floats
 from bayesreg.data.rows import Rows
 from bayesreg.engines.exact import TOTAL_DRAWS
-from bayesreg.engines.ridge import is_conjugate
+from bayesreg.engines.ridge import has_exact_posterior, is_conjugate
 from bayesreg.engines.settings import Settings
 from bayesreg.model import Model
 
@@ -44,7 +44,7 @@ def fit_demand(model: Model, settings: Settings, kept: Rows | None = None) -> De
     stored = settings.chains * each * (p + 8 + len(model.scaled_categories))
     if settings.engine == "pymc":
         work, draws = 2.0 * n * p, _NUTS_COPIES * stored
-    elif is_conjugate(model):
+    elif has_exact_posterior(model):
         work, draws = _ridge_floats(model), stored * (1 + (model.problem.p < p))
     else:
         work = _chain_floats(model, settings.chains)

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from bayesreg.data.matrices import column_squares
 from bayesreg.engines.mcmc.chain import Chain
-from bayesreg.engines.mcmc.mass import column_information, factor_mass, set_curvature, solve_mass
+from bayesreg.engines.mcmc.mass import factor_mass, set_curvature, solve_mass
 from bayesreg.engines.mcmc.moves import response
 from bayesreg.engines.mcmc.moves.hamiltonian import Trajectory, log_posterior
 from bayesreg.engines.mcmc.state import SIGMA
@@ -45,14 +46,14 @@ def _take(chain: Chain, x: Matrix, curvature: Floats) -> None:
     if isinstance(chain.work, Trajectory):
         chain.state.information[:] = set_curvature(chain.work.mass, x, curvature)
     else:
-        chain.state.information[:] = column_information(x, curvature)
+        chain.state.information[:] = column_squares(x, curvature)
 
 
 def _choose_slice_updates(chain: Chain, x: Matrix) -> None:
     """Give their own updates to a few coefficients whose curvature is now far below its mean."""
     state, widths = chain.state, chain.work.slice_widths
     prior = np.append(1 / state.v, np.zeros(len(widths) - len(state.v)))
-    here = column_information(x, _current(chain)) + prior
+    here = column_squares(x, _current(chain)) + prior
     freedom = (state.information + prior) / here
     freest = np.argsort(-freedom)[:MOST_SLICE_UPDATES]
     freest = freest[(freedom[freest] > 5) & (widths[freest] == 0)]

@@ -7,13 +7,13 @@ of the other columns is factored.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from bayesreg.data.rows import BLOCK_FLOATS
+from bayesreg.data.matrices import column_squares, gram
 from bayesreg.engines.columns import column_dot, row_covariance
 from bayesreg.engines.mcmc.moves.block import factor_precision
 from bayesreg.engines.mcmc.moves.collapsed import BUFFERED_COLUMNS
@@ -91,30 +91,15 @@ def set_curvature(mass: Mass, x: Matrix, curvature: Floats) -> Floats:
     """Take this H, and return the diagonal of XᵀHX."""
     mass.curvature[:] = curvature
     if mass.is_wide:
-        return column_information(x, curvature)
+        return column_squares(x, curvature)
     if not len(mass.diagonal):
-        mass.gram[:] = _weighted_gram(x, curvature)
+        mass.gram[:] = gram(x, curvature)
         return np.diag(mass.gram)
     levels, rest = slice(mass.first_level, mass.first_level + len(mass.diagonal)), x[:, mass.rest]
-    information = column_information(x, curvature)
-    mass.gram[:], mass.diagonal[:] = _weighted_gram(rest, curvature), information[levels]
+    information = column_squares(x, curvature)
+    mass.gram[:], mass.diagonal[:] = gram(rest, curvature), information[levels]
     mass.coupling[:] = (x[:, levels].T @ rest.multiply(curvature[:, None])).toarray()
     return information
-
-
-def column_information(x: Matrix, weights: Floats) -> Floats:
-    """Return the diagonal of XᵀWX."""
-    return weights @ x.power(2) if sparse.issparse(x) else np.einsum("i,ij,ij->j", weights, x, x)
-
-
-def _weighted_gram(x: Any, weights: Floats) -> Floats:
-    if sparse.issparse(x):
-        return (x.T @ x.multiply(weights[:, None])).toarray()
-    gram, step = np.zeros((x.shape[1],) * 2), max(x.shape[1], BLOCK_FLOATS // max(x.shape[1], 1))
-    for start in range(0, len(x), step):
-        block = x[start : start + step] * np.sqrt(weights[start : start + step, None])
-        gram += block.T @ block
-    return gram
 
 
 @kernel

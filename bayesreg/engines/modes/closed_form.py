@@ -13,10 +13,10 @@ from bayesreg.support.arrays import Floats
 def decomposition(model: Model) -> Ridge:
     """Return the model's decomposition, made once for choosing λ, fitting and estimating σ."""
     # It depends on the data and the prior's column scales alone, so it is kept with the data.
-    held = vars(model.problem).get("ridge")
+    held = model.problem.memo.get("ridge")
     scales = model.prior.column_scales(model.context)
     if held is None or not np.array_equal(held.column_scales, scales):
-        held = vars(model.problem)["ridge"] = Ridge.of(model)
+        held = model.problem.memo["ridge"] = Ridge.of(model)
     return held
 
 

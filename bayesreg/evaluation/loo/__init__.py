@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesreg.data.rows import Rows
 from bayesreg.data.splits import FOLDS, is_structured
-from bayesreg.engines.ridge import is_conjugate
+from bayesreg.engines.ridge import has_exact_posterior
 from bayesreg.evaluation.holdout import choose_splits, leaves_noise, without
 from bayesreg.evaluation.loo.closed_form import exact_scores
 from bayesreg.evaluation.loo.importance import HIGH_LEVERAGE, SMOOTHED_ROWS, Reweighting, reweight
@@ -79,7 +79,7 @@ def leave_one_out_together(
 
 
 def _needs_new_fits(fit: Fit) -> bool:
-    return not fit.data.is_subsampled and not is_conjugate(fit.model)
+    return not fit.data.is_subsampled and not has_exact_posterior(fit.model)
 
 
 def _finish(fit: Fit, found: Reweighting, shared: Indices, folds: int) -> LeaveOneOut:
@@ -97,7 +97,7 @@ def _finish(fit: Fit, found: Reweighting, shared: Indices, folds: int) -> LeaveO
             f"{len(own):,} row(s) had Pareto k above {found.good_k:.2f} or leverage above "
             f"{HIGH_LEVERAGE}"
         )
-        if is_conjugate(fit.model):
+        if has_exact_posterior(fit.model):
             scores = scores.updated(own, _exact_scores(fit, own))
             notes.append(f"{problem}, so their values are from the exact formula.")
         elif folds and not fit.data.is_subsampled:

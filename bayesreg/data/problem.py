@@ -1,15 +1,15 @@
 """The standardised regression problem, and the way back to the user's units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from bayesreg.data.matrices import shift_columns, to_dense
 from bayesreg.data.missing import check_finite
-from bayesreg.data.rows import BLOCK_FLOATS, Moments, Rows, Source, shift_columns
+from bayesreg.data.rows import BLOCK_FLOATS, Moments, Rows, Source
 from bayesreg.errors import listing
 from bayesreg.support.arrays import Floats, Indices, Mask, Matrix
 from bayesreg.support.memory import require_memory
@@ -56,6 +56,8 @@ class Problem:
     standardize: bool
     category: Indices
     category_names: tuple[str, ...]
+    memo: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+    """Costly results that depend on this problem alone. A changed copy starts without them."""
 
     @classmethod
     def build(
@@ -104,18 +106,20 @@ class Problem:
     def with_moments(self, moments: Moments) -> Self:
         """Return a copy that takes its moments as given, in place of a pass over the source."""
         copy = replace(self)
-        vars(copy)["moments"] = moments
+        copy.memo["moments"] = moments
         return copy
 
-    @cached_property
+    @property
     def moments(self) -> Moments:
         """The moments of [X, y − offset], in the user's units. Products may be missing."""
-        return _moments(self.source, products=False)
+        if "moments" not in self.memo:
+            self.memo["moments"] = _moments(self.source, products=False)
+        return self.memo["moments"]
 
     def product_moments(self) -> Moments:
         """Return the moments with the whole scatter matrix, making a pass if it is missing."""
         if self.moments.scatter.ndim == 1:
-            vars(self)["moments"] = _moments(self.source, products=True)
+            self.memo["moments"] = _moments(self.source, products=True)
         return self.moments
 
     @property
@@ -148,6 +152,7 @@ class Problem:
 
     @property
     def is_sparse(self) -> bool:
+        """Whether a sparse working copy pays: X came sparse, or its categories are large."""
         return isinstance(self.source, Rows) and self.source.is_sparse
 
     @property
@@ -184,7 +189,7 @@ class Problem:
         for start in range(0, len(z), step):
             rows = slice(start, start + step)
             block = x[rows] if in_order else x[rows][:, self.kept]
-            np.subtract(block.toarray() if self.is_sparse else block, self.centre, out=z[rows])
+            np.subtract(to_dense(block), self.centre, out=z[rows])
         z /= self.scale
         return whole
 

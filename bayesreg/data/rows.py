@@ -8,6 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 from scipy import linalg, sparse
 
+from bayesreg.data import matrices
 from bayesreg.support.arrays import Floats, Indices, Mask, Matrix
 
 BLOCK_FLOATS = 2**16
@@ -63,6 +64,10 @@ class Source(Protocol):
     def shape(self) -> tuple[int, int]:
         """The number of rows and of columns of X."""
 
+    @property
+    def n_groups(self) -> int:
+        """The number of groups of rows, which is 0 if there are none."""
+
     def moments(self, products: bool) -> Moments:
         """Return the moments, with the whole scatter matrix if `products` is true."""
 
@@ -83,6 +88,10 @@ class Rows:
     offset : ndarray or None
     relative : bool
         Whether each row is one observation whatever its weight. If not, weights are frequencies.
+    groups : ndarray of int or None
+        The number of each row's group, from 0. A group is held out whole.
+    folds : ndarray of int or None
+        Splits that are fixed: each row's fold number, or a column of roles for each split.
     """
 
     x: Matrix
@@ -90,6 +99,8 @@ class Rows:
     weights: Floats | None = None
     offset: Floats | None = None
     relative: bool = False
+    groups: Indices | None = None
+    folds: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -97,7 +108,7 @@ class Rows:
 
     @property
     def is_sparse(self) -> bool:
-        return sparse.issparse(self.x)
+        return matrices.is_sparse(self.x)
 
     @property
     def w(self) -> Floats:
@@ -113,6 +124,10 @@ class Rows:
     def observation_weights(self) -> Floats:
         """The weight that leaving out one observation takes from each row."""
         return self.w if self.relative else np.minimum(self.w, 1.0)
+
+    @property
+    def n_groups(self) -> int:
+        return 0 if self.groups is None else int(np.count_nonzero(np.bincount(self.groups)))
 
     @property
     def shift(self) -> Floats:
@@ -135,10 +150,12 @@ class Rows:
     def stack(self, other: "Rows") -> Self:
         """Return these rows followed by the other's."""
         lower = other._arrays()
-        return replace(self, **{k: _stack(v, lower[k]) for k, v in self._arrays().items()})
+        stacked = {k: matrices.stack_rows(v, lower[k]) for k, v in self._arrays().items()}
+        return replace(self, **stacked)
 
     def _arrays(self) -> dict[str, Matrix]:
         arrays = {"x": self.x, "y": self.y, "weights": self.weights, "offset": self.offset}
+        arrays |= {"groups": self.groups, "folds": self.folds}
         return {name: array for name, array in arrays.items() if array is not None}
 
     def moments(self, products: bool) -> Moments:
@@ -172,13 +189,13 @@ class Rows:
         else:
             quantiles = np.linspace(0.05, 0.95, 9) * self.weights.sum()
             sample = np.searchsorted(np.cumsum(self.weights), quantiles)
-        x = self.x[sample].toarray() if self.is_sparse else self.x[sample]
+        x = matrices.to_dense(self.x[sample])
         return np.sort(np.column_stack([x, self.target[sample]]), axis=0)[len(sample) // 2]
 
     def _sparse_sums(self, products: bool) -> tuple[Floats, Floats]:
-        columns = shift_columns(sparse.hstack([self.x, self.target[:, None]], "csc"), self._origin)
-        weighted = columns.multiply(self.w[:, None]).tocsc()
-        scatter = (columns.T @ weighted).toarray() if products else self.w @ columns.power(2)
+        columns = sparse.hstack([self.x, self.target[:, None]], "csc")
+        columns = matrices.shift_columns(columns, self._origin)
+        scatter = (matrices.gram if products else matrices.column_squares)(columns, self.w)
         return self.w @ columns, scatter
 
     def _blocks(self, origin: Floats, least_rows: int) -> Iterator[Floats]:
@@ -186,34 +203,17 @@ class Rows:
         (n, p), target, roots = self.shape, self.target, np.sqrt(self.w)
         size = min(n, max(BLOCK_FLOATS // (p + 2), least_rows))
         buffer = np.empty((size, p + 2))
-        x = self.x.tocsr() if self.is_sparse else self.x
+        x = matrices.by_rows(self.x)
         for start in range(0, n, size):
             rows, block = slice(start, start + size), buffer[: min(size, n - start)]
             block[:, 0] = 1.0
-            np.subtract(
-                x[rows].toarray() if self.is_sparse else x[rows], origin[:-1], block[:, 1:-1]
-            )
+            np.subtract(matrices.to_dense(x[rows]), origin[:-1], block[:, 1:-1])
             block[:, -1] = target[rows] - origin[-1]
             if self.weights is not None:
                 block *= roots[rows, None]
             yield block
 
 
-def _stack(upper: Matrix, lower: Matrix) -> Matrix:
-    if sparse.issparse(upper):
-        return sparse.vstack([upper, lower], "csc")
-    return np.concatenate([upper, lower])
-
-
 def stack_triangles(upper: Floats, lower: Floats) -> Floats:
     """Return the triangular factor of two blocks of rows, or of their triangular factors."""
     return linalg.qr(np.vstack([upper, lower]), mode="raw", overwrite_a=True, check_finite=False)[1]
-
-
-def shift_columns(x: Matrix, amounts: Floats) -> Matrix:
-    """Subtract an amount from each column of a sparse array. Only shifted columns fill in."""
-    if not amounts.any():
-        return x
-    return (
-        x - sparse.csc_array(np.ones((x.shape[0], 1))) @ sparse.csc_array(amounts[None])
-    ).tocsc()

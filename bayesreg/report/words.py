@@ -10,6 +10,7 @@ from bayesreg.engines.dispatch import sampling_trouble
 from bayesreg.model.estimates import Mode
 from bayesreg.numerics.diagnostics import MAX_R_HAT, MIN_ESS
 from bayesreg.report.page import Finding, Table
+from bayesreg.results.contrasts import Contrasts
 from bayesreg.results.record import Fit
 from bayesreg.support.text import amount, count, number, percent
 
@@ -31,6 +32,8 @@ def spoken(name: str) -> str:
 
 def parameter_name(name: str, fit: Fit | None = None) -> str:
     """Return the label of a parameter that is no coefficient."""
+    if name.startswith("tau["):
+        return f"{_PARAMETERS['tau']} of {name[4:-1]}"
     labels = _PARAMETERS | (fit.specification.likelihood.parameters if fit else {})
     return labels.get(name, spoken(name).capitalize())
 
@@ -70,7 +73,7 @@ def describe(fit: Fit) -> str:
         f"the {spoken(prior)} prior, from {count(fit.data.source.shape[0], 'row')} and "
         f"{count(inputs, 'predictor')}{f' ({columns:,} coefficients)' * (columns != inputs)}."
     )
-    return " ".join(filter(None, [fitted, weighting(fit), _dropped(fit)]))
+    return " ".join(filter(None, [fitted, weighting(fit), _dropped(fit), fit.data.held_out]))
 
 
 def weighting(fit: Fit) -> str:
@@ -140,22 +143,27 @@ def parameters(fit: Fit, prob: float = PROB) -> dict[str, dict[str, float]]:
     """Return the estimate of each parameter that is no coefficient, with any interval."""
     specification, estimate = fit.specification, fit.estimate
     likelihood, shape = specification.likelihood, specification.likelihood.fixed_shape
+    # The intercept that is shown goes with the levels as they are shown.
+    intercept = Contrasts.of(fit.data.encoder).intercept
     points = {
-        "intercept": fit.point[1] if specification.fit_intercept else None,
+        "intercept": intercept(*fit.point) if specification.fit_intercept else None,
         "sigma": fit.sigma if likelihood.has_sigma else None,
         "lam": fit.lam or None,
     }
     if likelihood.shape_name:
         points[likelihood.shape_name] = estimate.shape if isinstance(estimate, Mode) else shape
     found = {name: {"estimate": float(v)} for name, v in points.items() if v is not None}
-    for name, draws in {} if isinstance(estimate, Mode) else estimate.scalars.items():
+    if isinstance(estimate, Mode):
+        return found
+    for name, values in estimate.labelled.items():
+        draws = intercept(estimate.beta, values) if name == "intercept" else values
         lower, median, upper = np.quantile(draws, [(1 - prob) / 2, 0.5, (1 + prob) / 2]).tolist()
         found.setdefault(name, {"estimate": median}).update(lower=lower, upper=upper)
     return found
 
 
-def parameter_table(fit: Fit, prob: float = PROB) -> Table:
-    """Tabulate `parameters`."""
+def parameter_table(fit: Fit, prob: float = PROB, *, categories: bool = True) -> Table:
+    """Tabulate `parameters`, with or without the scales of the `categories`."""
     rows = [
         [
             parameter_name(name, fit),
@@ -163,6 +171,7 @@ def parameter_table(fit: Fit, prob: float = PROB) -> Table:
             span(found["lower"], found["upper"]) if "lower" in found else "fixed",
         ]
         for name, found in parameters(fit, prob).items()
+        if categories or not name.startswith("tau[")
     ]
     width = 2 if isinstance(fit.estimate, Mode) else 3
     header = ["Parameter", "Estimate", f"{percent(prob)} interval"]

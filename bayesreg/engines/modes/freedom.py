@@ -8,8 +8,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from bayesreg.data.squares import augmented_gram
+from bayesreg.engines.columns import as_columns
 from bayesreg.engines.modes.closed_form import decomposition
-from bayesreg.engines.modes.columns import Packed, WeightedColumns, working_columns
+from bayesreg.engines.modes.columns import WeightedColumns, working_columns
 from bayesreg.engines.modes.convex import unit_penalty
 from bayesreg.engines.modes.path import SolutionPath
 from bayesreg.engines.modes.response import Family, curvature
@@ -41,7 +42,7 @@ def degrees_of_freedom(model: Model, lams: Floats, path: SolutionPath) -> Floats
             ]
         )
     (matrix, centre), rows = working_columns(problem), problem.rows
-    packed, found = Packed.of(matrix), np.zeros(len(lams))
+    packed, found = as_columns(matrix), np.zeros(len(lams))
     for k, support in enumerate(active_sets):
         eta = matrix @ path.beta[k] + (path.intercept[k] - centre @ path.beta[k]) + rows.shift
         family = Family(model.likelihood, path.sigma[k], path.shape[k])

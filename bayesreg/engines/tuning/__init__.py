@@ -11,13 +11,13 @@ from bayesreg.engines.modes.path import PathSolver, SolutionPath
 from bayesreg.engines.modes.response import Family, curvature
 from bayesreg.engines.settings import Settings
 from bayesreg.engines.surrogate import predictor
-from bayesreg.engines.tuning.curve import FOLDS, Validator
+from bayesreg.engines.tuning.curve import Validator
 from bayesreg.engines.tuning.losses import mean_square, times_working
 from bayesreg.engines.tuning.search import USUAL_COUNT, search_lam
 from bayesreg.model import Model
 from bayesreg.model.estimates import Mode
 
-__all__ = ["FOLDS", "choose_lam", "residual_scale"]
+__all__ = ["choose_lam", "residual_scale"]
 
 _SATURATED = 0.1
 """A fit to wide data is saturated when less than this share of the rows is left to estimate σ."""
@@ -27,7 +27,7 @@ def choose_lam(model: Model, settings: Settings) -> float:
     """Return the penalty with the smallest cross-validated error."""
     # The path solver's copy of X goes before the folds make theirs.
     usual = PathSolver(model, max_iter=settings.max_iter).grid(USUAL_COUNT)
-    validator = Validator(model, settings.seed, max_iter=settings.max_iter, only_best=True)
+    validator = Validator(model, settings.seed, settings.folds, settings.max_iter, only_best=True)
     return search_lam(validator, usual).lam_min
 
 
@@ -48,7 +48,7 @@ def residual_scale(model: Model, mode: Mode, settings: Settings) -> float:
     if model.is_penalised and left < max(1 - 1e-9, _SATURATED * problem.n * wide):
         if not (likelihood.expects_outliers or has_one_deviance(likelihood)):
             return problem.response_scale  # A log score says nothing of σ, so this errs high.
-        curve = Validator(model, settings.seed, max_iter=settings.max_iter).curve(lams)
+        curve = Validator(model, settings.seed, settings.folds, settings.max_iter).curve(lams)
         if math.isfinite(error := curve.error[0]):
             # The mean absolute value of normal noise is σ√(2/π).
             return (

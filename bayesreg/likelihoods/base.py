@@ -377,15 +377,19 @@ class Likelihood(BaseEstimator):
 
     # Words for reports
 
+    def affected(self, outcome: str) -> tuple[str, bool]:
+        """Name what a change in η acts on, and say whether it multiplies that or adds to it."""
+        if not (self.mean_is_inverse_link and self.link_name in _LINKS):
+            return f"the linear predictor of {outcome}", False
+        prefix = {"log": "the expected ", "logit": "the odds of "}.get(self.link_name, "")
+        return prefix + outcome, bool(prefix)
+
     def effect_in_words(self, outcome: str, beta: float) -> str:
         """Say what adding `beta` to η goes with."""
-        subject = {"log": "the expected", "logit": "the odds of"}.get(self.link_name)
-        if subject and self.mean_is_inverse_link:
+        subject, multiplies = self.affected(outcome)
+        if multiplies:
             with np.errstate(over="ignore"):
-                factor = f"exp({number(beta)}) = {np.exp(beta):.5g}"
-            return f"{subject} {outcome} being multiplied by {factor}"
-        direct = self.link_name == "identity" and self.mean_is_inverse_link
-        subject = outcome if direct else f"the linear predictor of {outcome}"
+                return f"{subject} being multiplied by exp({number(beta)}) = {np.exp(beta):.5g}"
         return f"{subject} being {'higher' if beta > 0 else 'lower'} by {number(abs(beta))}"
 
 

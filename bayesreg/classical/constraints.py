@@ -10,7 +10,7 @@ import numpy as np
 from bayesreg.classical.paths import follow, penalised_model, read_lams
 from bayesreg.engines.modes.convex import penalty_size
 from bayesreg.engines.modes.freedom import degrees_of_freedom
-from bayesreg.engines.modes.trace import Trace, Tracer
+from bayesreg.engines.modes.path import PathSolver, SolutionPath
 from bayesreg.errors import check_positive
 from bayesreg.priors import Prior
 from bayesreg.support.arrays import Floats
@@ -40,7 +40,7 @@ def size_for_lam(X: Any, y: Any, lam: float, prior: str | Prior = "lasso", **opt
     """
     check_positive("lam", lam, allow_zero=True)
     model = penalised_model(X, y, prior, **options)[0]
-    trace = follow(Tracer(model, 0.0), read_lams(lam) / model.weight_unit)
+    trace = follow(PathSolver(model, 0.0), read_lams(lam) / model.weight_unit)
     return float(penalty_size(model, trace.beta)[0])
 
 
@@ -61,7 +61,7 @@ def lam_for_size(X: Any, y: Any, t: float, prior: str | Prior = "lasso", **optio
     """
     check_positive("t", t, allow_zero=True)
     model = penalised_model(X, y, prior, **options)[0]
-    return _least_lam(Tracer(model, 0.0), lambda _, trace: penalty_size(model, trace.beta), t)
+    return _least_lam(PathSolver(model, 0.0), lambda _, trace: penalty_size(model, trace.beta), t)
 
 
 def lam_for_df(X: Any, y: Any, df: float, prior: str | Prior = "ridge", **options: Any) -> float:
@@ -86,10 +86,12 @@ def lam_for_df(X: Any, y: Any, df: float, prior: str | Prior = "ridge", **option
     model = penalised_model(X, y, prior, **options)[0]
     if df < (free := np.count_nonzero(~model.problem.penalised)):
         raise ValueError(f"df must be at least {free}, the number of unpenalised columns.")
-    return _least_lam(Tracer(model, 0.0), partial(degrees_of_freedom, model), df)
+    return _least_lam(PathSolver(model, 0.0), partial(degrees_of_freedom, model), df)
 
 
-def _least_lam(tracer: Tracer, measure: Callable[[Floats, Trace], Floats], limit: float) -> float:
+def _least_lam(
+    tracer: PathSolver, measure: Callable[[Floats, SolutionPath], Floats], limit: float
+) -> float:
     """Return the user's λ at which a measure, coming down the path, first passes its limit."""
 
     def exceeds(lam: float) -> bool:

@@ -16,13 +16,13 @@ from bayesreg.engines.collapse import refuse_collapse
 from bayesreg.engines.modes.convex import penalty_size
 from bayesreg.engines.modes.freedom import degrees_of_freedom
 from bayesreg.engines.modes.joint import is_direct
-from bayesreg.engines.modes.trace import TOLERANCE, Trace, Tracer
+from bayesreg.engines.modes.path import TOLERANCE, PathSolver, SolutionPath
 from bayesreg.engines.propriety import check_model
 from bayesreg.engines.settings import Settings, as_seed
 from bayesreg.engines.tuning.curve import CrossValidation, Validator
 from bayesreg.engines.tuning.search import USUAL_COUNT, search_lam
 from bayesreg.errors import check_choice, check_count, check_positive
-from bayesreg.likelihoods import Likelihood, Logistic, as_likelihood
+from bayesreg.likelihoods import Likelihood, as_likelihood
 from bayesreg.model import Model, Specification
 from bayesreg.priors import Prior, as_prior
 from bayesreg.support.arrays import Floats
@@ -182,9 +182,9 @@ class Path:
         choices = cv.lam_min, cv.lam_1se
         return paths.validation(cv.lams, cv.error, cv.standard_error, cv.measure, choices, ax)
 
-    def _trace(self) -> Trace:
+    def _trace(self) -> SolutionPath:
         working = self._model.problem.to_working(self.coef, self.intercept)
-        return Trace.of(*working, *self._nuisance)
+        return SolutionPath.of(*working, *self._nuisance)
 
 
 def path(
@@ -289,7 +289,7 @@ def path(
     names, unit = model.problem.names, model.weight_unit
     require_memory(3 * count * len(names), f"A path of {count:,} penalties", "Ask for fewer.")
     with blas_for(model.problem.source.shape):
-        tracer = Tracer(model, tol, max_iter)
+        tracer = PathSolver(model, tol, max_iter)
         penalties = tracer.grid(count, lam_ratio) if given is None else given / unit
         trace = follow(tracer, penalties)
         del tracer  # Its copy of X goes before the sampler makes another.
@@ -346,7 +346,7 @@ def penalised_model(
         size_matters=size_matters,
         penalty_factor=penalty_factor,
         fit_intercept=fit_intercept,
-        labels=isinstance(likelihood, Logistic),
+        labels=likelihood.reads_labels,
         scan=False,
         folds=folds,
         seed=seed or 0,
@@ -370,7 +370,7 @@ def read_lams(lams: ArrayLike) -> Floats:
     return values
 
 
-def follow(tracer: Tracer, lams: Floats) -> Trace:
+def follow(tracer: PathSolver, lams: Floats) -> SolutionPath:
     """Return the modes at penalties in any order, and warn of any that was not reached."""
     if not lams.all():
         _check_unpenalised(tracer.model)
@@ -386,7 +386,7 @@ def follow(tracer: Tracer, lams: Floats) -> Trace:
             f"lam={first:.4g} down. Raise max_iter, or use larger lams."
         )
     in_order = (np.diff(order) > 0).all()
-    return trace if in_order else Trace._make(part[np.argsort(order)] for part in trace)
+    return trace if in_order else SolutionPath._make(part[np.argsort(order)] for part in trace)
 
 
 def _check_options(n_lams: int | None, lam_ratio: float | None, prob: float, tol: float) -> None:

@@ -8,7 +8,13 @@ from bayesreg.cli.fit import print_misfits, row_facts
 from bayesreg.cli.options import ColumnOptions, FileOptions, ModelOptions, SplitOptions
 from bayesreg.cli.overwriting import check_replaceable
 from bayesreg.cli.sources import check_outputs, open_source
-from bayesreg.cli.training import build_likelihood, build_prior, penalty_factor, read_training
+from bayesreg.cli.training import (
+    build_likelihood,
+    build_prior,
+    penalty_factor,
+    read_training,
+    reads_labels,
+)
 from bayesreg.equivalence import Equivalence, check_equivalence
 from bayesreg.report.words import model_warnings, weighting
 
@@ -28,7 +34,7 @@ def run(
         raise ValueError(f"{data} is a folder. The comparison needs one file that fits in memory.")
     prior, likelihood = build_prior(replace(model, lam=None)), build_likelihood(model)
     with open_source(data, file) as source:
-        labels = likelihood == "logistic"
+        labels = reads_labels(model)
         training = read_training(source, columns, file, SplitOptions(), labels=labels)
         factors = penalty_factor(source, model)
     with terminal.holding_warnings() as told:

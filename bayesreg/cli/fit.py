@@ -14,6 +14,7 @@ from bayesreg.cli.training import (
     build_prior,
     penalty_factor,
     read_training,
+    reads_labels,
 )
 from bayesreg.estimators import BayesianClassifier, BayesianRegressor
 from bayesreg.model.estimates import Mode
@@ -61,7 +62,7 @@ def run(
     estimator = _estimator(model, fitting).set_params(weight_kind=columns.weight_kind)
     with open_source(data, file, scheduler) as source:
         estimator.set_params(penalty_factor=penalty_factor(source, model))
-        labels = model.likelihood == "logistic"
+        labels = reads_labels(model)
         training = read_training(source, columns, file, splits, labels=labels)
         estimator.set_params(folds=splits.count or training.folds)
         with terminal.holding_warnings() as told:
@@ -103,7 +104,7 @@ def print_misfits(fits: Collection[Fit], as_json: bool) -> list[str]:
 
 def _estimator(model: ModelOptions, fitting: FitOptions) -> Any:
     likelihood = build_likelihood(model)
-    return (BayesianClassifier if likelihood == "logistic" else BayesianRegressor)(
+    return (BayesianClassifier if reads_labels(model) else BayesianRegressor)(
         build_prior(model),
         likelihood=likelihood,
         method=fitting.method,

@@ -13,6 +13,12 @@ MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
 """What stands for a missing value, besides an empty cell. "None" is often a real level."""
 
 
+def _likelihood_names() -> list[str]:
+    """List the likelihoods by their files, since importing them would make the help slow."""
+    files = (Path(__file__).parent.parent / "likelihoods").glob("[a-z]*.py")
+    return sorted(file.stem for file in files if file.stem != "base")
+
+
 def _in_panel(panel: str) -> Callable[..., Any]:
     return functools.partial(typer.Option, rich_help_panel=panel, show_default=False)
 
@@ -160,7 +166,7 @@ class ModelOptions:
         str,
         _model(
             metavar="NAME",
-            help="gaussian (default), student_t, logistic, poisson or negative_binomial.",
+            help=f"One of {', '.join(_likelihood_names())}. The default is gaussian.",
         ),
     ] = "gaussian"
     lam: Annotated[

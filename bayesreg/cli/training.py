@@ -48,6 +48,11 @@ def build_prior(options: ModelOptions) -> Prior:
     return as_prior(prior)
 
 
+def reads_labels(options: ModelOptions) -> bool:
+    """Say whether the likelihood takes the target as labels."""
+    return as_likelihood(build_likelihood(options)).reads_labels
+
+
 def build_likelihood(options: ModelOptions) -> str:
     """Return the checked name of the likelihood."""
     return as_likelihood(options.likelihood.replace("-", "_")).name

@@ -41,7 +41,7 @@ class Problem:
         For each working column: 0, or 1 more than its category's place in `category_names`. A
         category's indicators are never standardised.
     response_scale : float
-        The standard deviation of y − offset.
+        The standard deviation of y − offset. A model with a σ and a link puts link(y) in y's place.
     """
 
     source: Source

@@ -17,7 +17,7 @@ from bayesreg.data.intake import Dataset, irreducible, read_dataset
 from bayesreg.data.splitters import fold_count
 from bayesreg.engines.settings import Settings, as_seed
 from bayesreg.errors import check_choice
-from bayesreg.likelihoods import Likelihood, as_likelihood
+from bayesreg.likelihoods import LIKELIHOODS, Likelihood, as_likelihood
 from bayesreg.model import Specification
 from bayesreg.model.estimates import Mode
 from bayesreg.priors import Prior, as_prior
@@ -97,7 +97,8 @@ class BayesianModel(BaseEstimator):
             _check_flag(name, getattr(self, name))
         prior, likelihood = as_prior(self.prior), as_likelihood(self.likelihood)
         if is_classifier(self):
-            check_choice("A classifier's likelihood", likelihood.name, ["logistic"])
+            of_labels = [name for name, kind in LIKELIHOODS.items() if kind.reads_labels]
+            check_choice("A classifier's likelihood", likelihood.name, of_labels)
         flags = bool(self.fit_intercept), bool(self.standardize)
         return Specification(prior, likelihood, self.sigma, *flags)
 

@@ -21,7 +21,7 @@ class BayesianRegressor(RegressorMixin, BayesianModel):
         "ridge", "lasso", "elastic_net", "adaptive_lasso", "horseshoe" or "flat", or an object such
         as ``Laplace(lam=5.0)``. A penalty that is not fixed is learned from the data.
     likelihood : str or Likelihood, default "gaussian"
-        "gaussian", "student_t", "poisson" or "negative_binomial", or an object such as
+        "gaussian", "student_t", "poisson", "negative_binomial" or "gamma", or an object such as
         ``StudentT(nu=4)``.
     method : {"sample", "map"}, default "sample"
         Draw from the posterior, or find its mode. The mode is the classical penalised estimate,

@@ -144,6 +144,7 @@ def _mismatch(first: Fit, second: Fit) -> str:
     pairs = (a.rows.w, b.rows.w), (a.rows.counts, b.rows.counts)
     if not all(np.allclose(*pair, rtol=1e-12, atol=0) for pair in pairs):
         return "they were fitted to different data, since their row weights differ"
-    if first.specification.likelihood.has_noise != second.specification.likelihood.has_noise:
+    masses = [fit.specification.likelihood.has_mass(a.rows.y) for fit in (first, second)]
+    if not np.array_equal(masses[0], masses[1]):
         return "one gives y a density and the other a probability, which are in different units"
     return ""

@@ -33,7 +33,7 @@ class Specification:
 
     def __post_init__(self) -> None:
         check_positive("sigma", self.sigma)
-        if self.sigma is not None and not self.likelihood.has_noise:
+        if self.sigma is not None and not self.likelihood.has_sigma:
             raise ValueError(f"The {self.likelihood.name} likelihood has no sigma to fix.")
 
     def bind(self, data: Dataset) -> "Model":
@@ -48,7 +48,10 @@ class Specification:
             products=self.likelihood.quadratic,
             categories=data.encoder.category_terms,
         )
-        sigma = self.sigma if self.likelihood.has_noise else 1.0
+        if self.likelihood.has_sigma and self.likelihood.link_name != "identity":
+            spread = self.likelihood.spread(problem.rows)
+            problem = replace(problem, response_scale=spread).with_moments(problem.moments)
+        sigma = self.sigma if self.likelihood.has_sigma else 1.0
         prior, unit = self.prior, data.weight_unit
         if prior.lam is not None and unit != 1:
             prior = prior.with_lam(prior.lam / unit)
@@ -77,14 +80,15 @@ class Model:
     def context(self) -> Context:
         """What the prior is told. Its arrays cover the penalised working columns only."""
         problem, likelihood = self.problem, self.likelihood
-        scaled = problem.standardize and likelihood.has_noise and problem.response_scale > 0
-        rows = None if likelihood.has_noise else problem.rows
+        in_units_of_y = likelihood.link_name == "identity"
+        scaled = problem.standardize and in_units_of_y and problem.response_scale > 0
+        rows = None if likelihood.has_sigma else problem.rows
         return Context(
             n=problem.n,
             factor=problem.factor[problem.penalised],
             variances=problem.variances[problem.penalised],
             response_scale=problem.response_scale if scaled else 1.0,
-            has_noise=likelihood.has_noise,
+            has_sigma=likelihood.has_sigma,
             pseudo_sigma=likelihood.pseudo_sigma(rows.y, rows.w, rows.shift) if rows else 1.0,
             free=int(problem.fit_intercept + np.count_nonzero(~problem.penalised)),
         )

@@ -169,13 +169,7 @@ def _example(effects: Effects) -> str:
         change = f"{column} being {category.levels[1]} and not {category.levels[0]}"
     else:
         change = f"the level {effects.names[j]}, against the average of the levels,"
-    if fit.specification.likelihood.has_noise:
-        result = f"{outcome(fit)} being {'higher' if beta > 0 else 'lower'} by {number(abs(beta))}"
-    else:
-        subject = "the odds of" if is_binary(fit) else "the expected"
-        with np.errstate(over="ignore"):
-            factor = f"exp({number(beta)}) = {np.exp(beta):.5g}"
-        result = f"{subject} {outcome(fit)} being multiplied by {factor}"
+    result = fit.specification.likelihood.effect_in_words(outcome(fit), beta)
     if effects.in_doubt:
         result += ", if this fit could be trusted"
     elif not effects.clear[j]:

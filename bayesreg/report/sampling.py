@@ -90,7 +90,7 @@ def _worst(fit: Fit, posterior: Posterior, limit: int) -> list[tuple[str, Floats
             worst.append((fit.names[j], posterior.beta[..., j]))
             continue
         name, draws = scalars[j - len(fit.names)]
-        label = parameter_name(name)
+        label = parameter_name(name, fit)
         is_logged = name not in linear and draws.min() > 0
         worst.append((f"{label} (log)", np.log(draws)) if is_logged else (label, draws))
     return worst

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesreg.model.estimates import Mode
 from bayesreg.report.page import Section, Stacked, Table
-from bayesreg.report.words import PROB, is_binary, outcome, span
+from bayesreg.report.words import PROB, outcome, span
 from bayesreg.results.contrasts import Contrasts
 from bayesreg.results.record import Fit
 from bayesreg.results.scales import term_tau
@@ -66,8 +66,8 @@ def _cell(quantiles: Floats) -> Stacked:
 
 
 def _typical(fit: Fit, spread: float) -> str:
-    if fit.specification.likelihood.has_noise:
-        return f"moves {outcome(fit)} up or down by about {number(spread)}"
-    subject = "the odds of" if is_binary(fit) else "the expected"
+    subject, multiplies = fit.specification.likelihood.affected(outcome(fit))
+    if not multiplies:
+        return f"moves {subject} up or down by about {number(spread)}"
     with np.errstate(over="ignore"):
-        return f"multiplies or divides {subject} {outcome(fit)} by about {number(np.exp(spread))}"
+        return f"multiplies or divides {subject} by about {number(np.exp(spread))}"

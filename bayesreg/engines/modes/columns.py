@@ -19,7 +19,7 @@ from bayesreg.engines.columns import (
     column_dot,
     column_moments,
 )
-from bayesreg.engines.modes.optimality import Allowance, Coordinates, best_coordinate, miss
+from bayesreg.engines.modes.optimality import Coordinates, Tolerance, best_coordinate, kkt_violation
 from bayesreg.engines.modes.quadratic import minimise, new_quadratic
 from bayesreg.numerics.jit import kernel
 from bayesreg.support.arrays import Floats, Indices, Matrix
@@ -42,7 +42,7 @@ def _sweep(
     c: Coordinates,
     working: Indices,
     residual: Floats,
-    allowed: Allowance,
+    allowed: Tolerance,
 ) -> float:
     """Minimise along each working column, and return the largest KKT violation that was met.
 
@@ -54,7 +54,7 @@ def _sweep(
         total += residual[i]
     for j in working:
         c.gradient[j] = column_dot(x, j, residual) - means[j] * total
-        found = miss(c, j, allowed)
+        found = kkt_violation(c, j, allowed)
         worst = max(worst, found)
         if found > (0.1 if c.beta[j] != 0.0 else 0.5):
             best = best_coordinate(c, j, diagonal[j])
@@ -117,7 +117,7 @@ class WeightedColumns:
             return cg(hessian, right, rtol=1e-4, maxiter=iterations, M=jacobi)[0]
 
     def minimise(
-        self, c: Coordinates, working: Indices, residual: Floats, allowed: Allowance, gain: float
+        self, c: Coordinates, working: Indices, residual: Floats, allowed: Tolerance, gain: float
     ) -> None:
         """Lower the model until its KKT violations are tolerable or `gain` times their size.
 

@@ -11,7 +11,7 @@ from bayesreg.data.rows import Rows
 from bayesreg.data.splits import FOLDS, count_given, is_structured
 from bayesreg.engines.modes.closed_form import decomposition, shrinkage_loss
 from bayesreg.engines.modes.joint import is_direct
-from bayesreg.engines.modes.trace import Trace, Tracer
+from bayesreg.engines.modes.path import PathSolver, SolutionPath
 from bayesreg.engines.ridge import Ridge, is_conjugate
 from bayesreg.engines.tuning.folds import make_folds, model_splits
 from bayesreg.engines.tuning.losses import Losses, is_winsorised, measure, times_working, winsorised
@@ -80,7 +80,7 @@ class Validator:
         The model, λ and mode of the last fit that was made.
     """
 
-    last: tuple[Model, float, Trace]
+    last: tuple[Model, float, SolutionPath]
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ class Validator:
         model, source = self.model, self.model.problem.source
         singly = isinstance(source, Rows) and not is_structured(source)
         if self._folds is None and is_conjugate(model) and singly:
-            self.last = model, lams[-1], Tracer(model).follow(lams[-1:])
+            self.last = model, lams[-1], PathSolver(model).follow(lams[-1:])
             return (_leave_one_out_near_best if self._only_best else _leave_one_out)(model, lams)
         parts, collapsed = self._held_out(lams)
         if not parts and (is_conjugate(model) or not singly):
@@ -144,10 +144,14 @@ class Validator:
             for fold in make_folds(model, count, self._seed):
                 # The RSS grows with the rows, so the same balance needs a penalty in proportion.
                 scaled = fold.share * lams
-                trace = Tracer(fold.model, tolerance, self._max_iter).follow(scaled, report)
+                trace = PathSolver(fold.model, tolerance, self._max_iter).follow(scaled, report)
                 parts.append(fold.loss(trace))
                 collapsed |= trace.collapsed
-                self.last = fold.model, scaled[-1], Trace._make(part[-1:].copy() for part in trace)
+                self.last = (
+                    fold.model,
+                    scaled[-1],
+                    SolutionPath._make(part[-1:].copy() for part in trace),
+                )
         return parts, collapsed
 
 

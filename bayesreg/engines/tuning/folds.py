@@ -12,7 +12,7 @@ from bayesreg.data.problem import Problem
 from bayesreg.data.reduced import Reduced
 from bayesreg.data.rows import Moments, Rows, Source
 from bayesreg.data.splits import Splits, is_structured
-from bayesreg.engines.modes.trace import Trace
+from bayesreg.engines.modes.path import SolutionPath
 from bayesreg.engines.ridge import is_conjugate
 from bayesreg.engines.tuning.losses import Losses, moment_losses, row_losses
 from bayesreg.model import Model
@@ -27,7 +27,7 @@ class Fold(NamedTuple):
 
     model: Model
     share: float
-    loss: Callable[[Trace], Losses]
+    loss: Callable[[SolutionPath], Losses]
 
 
 def model_splits(model: Model, count: int, seed: int) -> Splits:
@@ -88,7 +88,7 @@ def _all_folds(model: Model, count: int, seed: int) -> Iterator[Fold]:
         yield Fold(part, float(train.sum()) / problem.n, partial(_held_losses, model, test))
 
 
-def _held_losses(model: Model, held: Floats, trace: Trace) -> Losses:
+def _held_losses(model: Model, held: Floats, trace: SolutionPath) -> Losses:
     return row_losses(model, _reweigh(model.problem.rows, held), trace)
 
 

@@ -58,7 +58,7 @@ def select(
         if value is not None:
             check_count(name, value, 0)
     # A link's projection is an optimisation for each draw, over all the rows.
-    count = 1000 if fit.model.likelihood.has_noise else 400 if n <= _MANY_ROWS else 200
+    count = 1000 if fit.model.likelihood.additive else 400 if n <= _MANY_ROWS else 200
     reference = thin(reference, count, fit.point)
     with serial_blas:
         ranking = _rank(fit, reference, size or 0, max_size)
@@ -121,6 +121,7 @@ def _project(fit: Fit, reference: Draws, chosen: list[int]) -> Submodel:
         draws._replace(beta=beta),
         fit.data.classes,
         fit.data.rows.offset is not None,
+        likelihood_options=fit.specification.likelihood.get_params(),
     ).with_priors_of(fit)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesreg.data.tables import Encoder
 from bayesreg.data.vectors import read_new_offset
-from bayesreg.likelihoods import as_likelihood
+from bayesreg.likelihoods import LIKELIHOODS
 from bayesreg.results.contrasts import Contrasts
 from bayesreg.results.prediction.new_levels import LevelPrior, level_prior, open_categories
 from bayesreg.results.prediction.predictor import Predictor, check_interval
@@ -41,6 +41,7 @@ class Submodel:
     classes: tuple[Any, ...]
     needs_offset: bool
     level_priors: Mapping[str, LevelPrior | None] = field(default_factory=dict)
+    likelihood_options: dict[str, Any] = field(default_factory=dict)
 
     def with_priors_of(self, fit: Fit) -> Self:
         """Return the model that predicts new levels from the priors of the fit that it projects."""
@@ -106,7 +107,8 @@ class Submodel:
 
     def _read(self, X: Any, offset: Any) -> tuple[Predictor, Matrix, Floats | None]:
         point, priors = (self.coef_, self.intercept_), self.level_priors
-        predictor = Predictor(as_likelihood(self.likelihood), point, self.draws)
+        likelihood = LIKELIHOODS[self.likelihood](**self.likelihood_options)
+        predictor = Predictor(likelihood, point, self.draws)
         predictor, x = predictor.read(self.encoder, X, priors, priors.get)
         return predictor, x, read_new_offset(offset, X, x.shape[0], required=self.needs_offset)
 
@@ -119,6 +121,7 @@ class Submodel:
         return self.draws._asdict() | {
             "encoder": self.encoder.to_state(),
             "likelihood": self.likelihood,
+            "likelihood_options": self.likelihood_options,
             "classes": list(self.classes),
             "needs_offset": self.needs_offset,
             "level_factors": [[name, prior and prior.log_factor] for name, prior in priors],
@@ -140,4 +143,5 @@ class Submodel:
             tuple(state["classes"]),
             state["needs_offset"],
             priors,
+            dict(state.get("likelihood_options", {})),
         )

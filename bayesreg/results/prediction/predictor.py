@@ -36,6 +36,8 @@ class Predictor:
         The mean of (β, intercept), or the mode.
     draws : Draws or None
         None for a mode, which has only `mean`.
+    scalars : tuple
+        A mode's σ and shape.
     new : NewEffects
         The levels that the fit never saw. Rows have a column for each, after the model's own.
     """
@@ -44,13 +46,15 @@ class Predictor:
     point: tuple[Floats, float]
     draws: Draws | None
     threads: int = 1
+    scalars: tuple[float, float] = (1.0, 1.0)
     new: NewEffects = field(default_factory=lambda: NewEffects({}, {}))
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
         """Return the predictor of a fit."""
         draws = None if isinstance(fit.estimate, Mode) else fit.draws("Prediction")
-        return cls(fit.specification.likelihood, fit.point, draws, fit.settings.threads)
+        scalars = fit.sigma, fit.estimate.shape if isinstance(fit.estimate, Mode) else 1.0
+        return cls(fit.specification.likelihood, fit.point, draws, fit.settings.threads, scalars)
 
     def read(
         self,
@@ -66,15 +70,15 @@ class Predictor:
 
     def mean(self, x: Matrix, offset: Floats | None) -> Floats:
         """Return the expected response of each row."""
-        if self.draws is None or self.likelihood.has_noise:
+        if self.draws is None or self.likelihood.additive:
             beta = np.append(self.point[0], np.zeros(len(self.new.log_factors)))
             return _finite(self._expected(linear_predictor(x, offset, beta, self.point[1])))
 
         def average(eta: Floats, rows: slice) -> Floats:
-            return self._expected(eta) @ np.full(eta.shape[1], 1 / eta.shape[1])
+            return self._expected(eta, draws) @ np.full(eta.shape[1], 1 / eta.shape[1])
 
         # Under a log link, the mean over a new level's prior and its uncertain τ may be infinite.
-        draws = self._thinned(AVERAGED_DRAWS, hold_scale=self.likelihood.support[1] == np.inf)
+        draws = self._thinned(AVERAGED_DRAWS, hold_scale=self.likelihood.link_name == "log")
         return _finite(map_blocks(average, x, offset, draws, self.threads))
 
     def interval(self, x: Matrix, offset: Floats | None, prob: float, kind: str) -> Floats:
@@ -82,11 +86,17 @@ class Predictor:
         levels = np.array([1 - prob, 1 + prob]) / 2
         if kind == "mean":
             draws = self._thinned(RANKED_DRAWS)
+            if not self.likelihood.mean_is_inverse_link:
+
+                def ranked(eta: Floats, rows: slice) -> Floats:
+                    return _quantiles(self._expected(eta, draws), levels)
+
+                return _finite(map_blocks(ranked, x, offset, draws, self.threads))
             ends = map_blocks(
                 lambda eta, _: _quantiles(eta, levels), x, offset, draws, self.threads
             )
             return _finite(self._expected(ends))
-        if self.likelihood.support == (0.0, 1.0):
+        if self.likelihood.binary:
             return (1 - self.mean(x, offset)[:, None] < levels).astype(float)
         mixture = mixture_of(self.likelihood, self._thinned(AVERAGED_DRAWS), levels)
         return _finite(
@@ -140,9 +150,10 @@ class Predictor:
             effects = self.new.draw(positions, seed)
         return draws._replace(beta=np.hstack([draws.beta, effects]))
 
-    def _expected(self, eta: Floats) -> Floats:
+    def _expected(self, eta: Floats, draws: Draws | None = None) -> Floats:
+        scalars = self.scalars if draws is None else (draws.sigma, draws.shape)
         with np.errstate(over="ignore"):
-            return self.likelihood.mean(eta)
+            return self.likelihood.predictive_mean(eta, *scalars)
 
 
 def check_interval(prob: object, kind: object = "mean") -> None:

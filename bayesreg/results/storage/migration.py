@@ -22,7 +22,7 @@ def fit_from_format_1(state: State) -> Fit:
 def _prior_of_format_1(fit: Fit) -> Prior:
     """Write out the defaults that logistic and count models had, so that refits keep them."""
     prior, likelihood = clone(fit.specification.prior), fit.specification.likelihood
-    if likelihood.has_noise or not fit.is_penalised:
+    if likelihood.has_sigma or not fit.is_penalised:
         return prior
     if isinstance(prior, AdaptiveLaplace):
         prior.tail = 3.0
@@ -31,7 +31,7 @@ def _prior_of_format_1(fit: Fit) -> Prior:
     if isinstance(fit.estimate, Mode) or prior.lam is not None or prior.tau is not None:
         return prior
     pseudo_sigma = 2.0 if likelihood.name == "logistic" else 1.0
-    continuous = replace(fit.model.context, has_noise=True, pseudo_sigma=pseudo_sigma)
+    continuous = replace(fit.model.context, has_sigma=True, pseudo_sigma=pseudo_sigma)
     if isinstance(prior, Horseshoe):
         return prior.set_params(tau=prior.default_hyperprior(continuous), expected_nonzero=None)
     return prior.set_params(tau=HalfNormal(5 * prior.even_tau(continuous)))

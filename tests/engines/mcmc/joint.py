@@ -253,7 +253,7 @@ def _statistics(model, x, y, theta, v, logs):
     """Return light-tailed statistics that are unchanged when y, θ and σ are rescaled together."""
     (sigma, shape, slab), tau = np.exp(logs.T[:3, :, None]), np.exp(logs[:, 3:])
     eta, u = theta @ x.T, theta / sigma
-    if model.likelihood.has_noise:
+    if model.likelihood.additive:
         fit = np.arcsinh((y - eta) / sigma)
         size = np.log(np.abs(y).mean(axis=1, keepdims=True) / sigma)
     else:

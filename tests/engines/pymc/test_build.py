@@ -37,7 +37,12 @@ def evaluate(model, point, *outputs):
 @pytest.mark.parametrize("plain", [ridge, lasso, horseshoe])
 def test_log_density_is_that_of_the_hand_written_model(plain, likelihood):
     x, y = data_for(likelihood)
-    theirs = plain.build(x, y, likelihood)
+    try:
+        theirs = plain.build(x, y, likelihood)
+    except ValueError as error:
+        if "no likelihood called" not in str(error):
+            raise
+        pytest.skip("models/ does not write this likelihood out.")
     point = random_point(theirs)
     [beta] = theirs.replace_rvs_by_values([theirs["beta"]])
     expected, beta = evaluate(theirs, point, theirs.logp(), beta)

@@ -83,6 +83,7 @@ class Model:
         in_units_of_y = likelihood.link_name == "identity"
         scaled = problem.standardize and in_units_of_y and problem.response_scale > 0
         rows = None if likelihood.has_sigma else problem.rows
+        spreads = np.where(problem.category, 1.0, problem.variances)[problem.penalised]
         return Context(
             n=problem.n,
             factor=problem.factor[problem.penalised],
@@ -91,6 +92,7 @@ class Model:
             has_sigma=likelihood.has_sigma,
             pseudo_sigma=likelihood.pseudo_sigma(rows.y, rows.w, rows.shift) if rows else 1.0,
             free=int(problem.fit_intercept + np.count_nonzero(~problem.penalised)),
+            narrowest=float(np.sqrt(min(spreads, default=1.0))),
         )
 
     @property

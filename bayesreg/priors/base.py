@@ -7,7 +7,7 @@ kernels and as a penalty. The derivations are kept apart so that their agreement
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -43,6 +43,8 @@ class Context:
         The noise scale that one row's information amounts to, in units of σ.
     free : int
         The number of coefficients with a flat prior, the intercept included.
+    narrowest : float
+        The least standard deviation of any penalised column. A category's indicator counts as 1.
     """
 
     n: float
@@ -52,6 +54,7 @@ class Context:
     has_sigma: bool = True
     pseudo_sigma: float = 1.0
     free: int = 1
+    narrowest: float = 1.0
 
     @property
     def tail_df(self) -> float:
@@ -281,6 +284,7 @@ class Prior(BaseEstimator):
         self.check()
         x = np.asarray(X, dtype=float)
         context = Context(len(x), np.ones(x.shape[1]), x.var(axis=0), has_sigma=sigma is not None)
+        context = replace(context, narrowest=min(filter(None, x.std(axis=0)), default=1.0))
         sigma = np.float64(1.0) if sigma is None else sigma
         tau = self.pymc_tau(f"{name}_tau", sigma, context) if self.penalises else None
         return self.pymc_density(name, sigma, tau, context).register(name, dims)

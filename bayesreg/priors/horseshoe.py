@@ -83,8 +83,7 @@ class Horseshoe(Prior):
         if context.has_sigma or self.slab_scale is not None:
             return None
         # The slab bounds the largest coefficients, which belong to the narrowest columns.
-        narrowest = math.sqrt(min(context.variances[context.variances > 0], default=1.0))
-        return HalfStudentT(context.tail_df, LINK_SLAB / narrowest)
+        return HalfStudentT(context.tail_df, LINK_SLAB / context.narrowest)
 
     def tail_index(self, context: Context, tau_index: float) -> float:
         if (slab := self.slab_hyperprior(context)) is not None:

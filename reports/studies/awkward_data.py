@@ -32,6 +32,9 @@ FITS = [
 ]
 SEEDS = 2
 WORST_RATIO = 1.5
+SEARCH_SLACK = 0.01
+LEAST_ODDS = 0.2
+"""With less mass, a shrunken region could not make a posterior mean predict poorly."""
 STANDARD_ERRORS, ALLOWANCE = 4.5, 0.05
 """A mean may be off by this many Monte Carlo errors, and this many deviations for the grid."""
 OUTCOMES = [
@@ -77,6 +80,16 @@ def gap_from_quadrature(
     return float(np.max(np.abs(fit.coef_ * scale - expected.mean) / allowed))
 
 
+def search_gap(fit: Any, data: Data) -> float:
+    """Return the chosen penalty's excess over the best of a wide grid, as a share of null loss."""
+    lams = np.sort(np.append(np.logspace(-12, 8, 41), fit.lam_))[::-1]
+    names = "likelihood", "standardize", "random_state"
+    options = {name: getattr(fit, name) for name in names}
+    with warnings.catch_warnings(action="ignore"):
+        error = br.path(data.x, data.y, fit.prior, lams, **options).cv.error
+    return float((error[lams == fit.lam_][0] - np.nanmin(error)) / error[0])
+
+
 def judge(case: Case) -> pd.DataFrame:
     """Make every fit to one data set, and say how each came out."""
     rng = np.random.default_rng(zlib.crc32(repr(tuple(case)).encode()))
@@ -106,7 +119,10 @@ def judge(case: Case) -> pd.DataFrame:
             row["gap"] = gap_from_quadrature(rng, fit, reference, scale)
             missed |= not row["gap"] <= 1
         elif poor and prior != "flat":
-            missed |= method == "map" or reference.log_odds_of_shrinking(rng, prior) < 0
+            if method == "map":
+                missed |= not search_gap(fit, data) <= SEARCH_SLACK
+            else:
+                missed |= reference.log_odds_of_shrinking(rng, prior) < np.log(LEAST_ODDS)
         if missed:
             row["outcome"] = f"missed, {'warned' if br.ConvergenceWarning in kinds else 'silent'}"
         else:
@@ -157,10 +173,12 @@ def run(page: Page) -> None:
         f"{ALLOWANCE} posterior standard deviations for the grid. A fit is **poor** if its loss on "
         f"{awkward.TEST_ROWS:,} new rows is over {WORST_RATIO} times that of the best of "
         "scikit-learn's unpenalised, cross-validated and robust fits. That is the model's doing if "
-        "the fit matches quadrature, if the prior is flat, or if an independent estimate gives the "
-        "shrunken region more mass than the region about maximum likelihood. Any other poor fit, "
-        "any disagreement with quadrature and any `ConvergenceWarning` count as **missed**. A flat "
-        "prior on separated responses has no posterior, and is **refused**."
+        "the fit matches quadrature; if the prior is flat; if an independent estimate gives the "
+        f"shrunken region at least {LEAST_ODDS} times the mass about maximum likelihood; or, for a "
+        f"mode, if its cross-validated error is within {SEARCH_SLACK:.0%} of the null loss of the "
+        "best penalty from 10⁻¹² to 10⁸. Any other poor fit, any disagreement with quadrature and "
+        "any `ConvergenceWarning` count as **missed**. A flat prior on separated responses has no "
+        "posterior, and is **refused**."
     )
     counts = pd.crosstab(fits["design"], fits["outcome"]).reindex(
         list(DESIGNS), columns=OUTCOMES, fill_value=0

@@ -98,3 +98,13 @@ def test_well_specified_data_seldom_raise_a_warning(likelihood):
         with warnings.catch_warnings(action="ignore"):
             alarms += bool(fit.set_params(tune=100).fit(x, y).result_.misfits)
     assert alarms <= 1
+
+
+def test_a_mode_that_separates_the_classes_points_to_sampling():
+    x = np.random.default_rng(0).normal(size=(100, 3))
+    y = x[:, 0] > 0
+    x[:, 0] += y
+    with pytest.warns(br.ModelWarning, match="separates the classes.*method='sample'"):
+        estimator("logistic", method="map").fit(x, y)
+    estimator("logistic").fit(x, y)
+    estimator("logistic", br.Normal(lam=1.0), method="map").fit(x, y)

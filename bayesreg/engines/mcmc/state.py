@@ -176,7 +176,7 @@ def compile_priors(model: Model, first_row: Floats | None = None) -> Priors:
     for k, term in enumerate(model.terms):
         if term.category is not None and model.problem.fit_intercept:
             level_sums[k] = 0.0 if first_row is None else first_row[term.columns].sum()
-    priors = Priors(
+    return Priors(
         draw=pointer(kernels.draw, types.void(GENERATOR, number, VECTOR, VECTOR)),
         refresh=pointer(kernels.refresh, types.void(GENERATOR, VECTOR, number, VECTOR, VECTOR)),
         log_density=pointer(log_density, number(VECTOR, number, VECTOR)),
@@ -195,9 +195,6 @@ def compile_priors(model: Model, first_row: Floats | None = None) -> Priors:
         slab_width=slab_prior.log_density if slab_prior else LogDensity(),
         noise_floor=float(model.noise_floor),
     )
-    if slab_prior is not None:
-        priors.slab[0] = parameters[:, 0] = slab_prior.typical**-2
-    return priors
 
 
 def initial_state(

@@ -7,6 +7,7 @@ of their masses from both sides (Bennett 1976).
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,6 +29,10 @@ STAGES = 20, 40, 80
 DRAWS, THIN, TRIALS = 150, 2, 30
 APART = 1.5
 """Two sets of draws are apart if some median differs by this many times the sum of the spreads."""
+ARRIVED = 5.0
+"""A chain is in a known mode once it is within this many of its spreads."""
+MOST_RETURNS = 8
+"""A start that is left more often than this is on a slope, and in no mode of its own."""
 NEGLIGIBLE = 1e-4
 """A mode is dropped if even the upper bound on its mass is below this."""
 MARKERS = 10
@@ -136,8 +141,8 @@ def survey(rng: Generator, model: Model, sampler: Sampler, starts: list[Start]) 
     """Explore from the usual start and from the suggested ones, and weigh what is found."""
     scouts: list[Scout] = []
     for start in [None, *starts]:
-        scout = _explore(rng, model, sampler, start)
-        if all(scout.separation(other).max() > APART for other in scouts):
+        scout = _explore(rng, model, sampler, start, scouts)
+        if scout and all(scout.separation(other).max() > APART for other in scouts):
             scouts.append(scout)
     jumps = Jumps(model, sampler.priors)
     if len(scouts) == 1:
@@ -155,24 +160,52 @@ def survey(rng: Generator, model: Model, sampler: Sampler, starts: list[Start]) 
     return Survey(jumps, [scouts[k] for k in kept], [basins[k] for k in kept], most_mass[kept])
 
 
-def _explore(rng: Generator, model: Model, sampler: Sampler, start: Start | None) -> Scout:
-    chain = sampler.chain(rng)
+def _explore(
+    rng: Generator, model: Model, sampler: Sampler, start: Start | None, known: list[Scout]
+) -> Scout | None:
+    """Draw from the mode about a start, or return None if the chain keeps sliding into known ones.
+
+    A light mode is soon left for a heavy one, and may never be found again. So a chain that
+    arrives in a known mode goes back to its start.
+    """
+    chain, origin = sampler.chain(rng), None
     if start is not None:
-        chain.start_at(sampler, Position.near(model, start.point, start.tau))
+        chain.start_at(sampler, origin := Position.near(model, start.point, start.tau))
+    arrivals = [_arrival_test(origin, scout) for scout in known if origin]
     # Sweeps alone would stand still along a weak direction, which would look like a mode.
     chain.tune(autocorrelation_time=1e4)
     for iterations in STAGES:
         chain.advance(iterations, Record.nowhere(), adapting=True)
         chain.tune()
-    draws = []
-    for _ in range(DRAWS):
+    draws, returns = [], 0
+    while len(draws) < DRAWS:
         chain.advance(THIN, Record.nowhere())
-        draws.append(chain.position(sampler))
+        here = chain.position(sampler)
+        if origin is None or not any(has_arrived(here) for has_arrived in arrivals):
+            draws.append(here)
+        elif (returns := returns + 1) > MOST_RETURNS:
+            return None
+        else:
+            chain.start_at(sampler, origin)
+            chain.advance(STAGES[0] // 2, Record.nowhere())
     beta, intercept, _, logs = (np.array(part)[None] for part in zip(*draws, strict=True))
     scalars = named_scales(logs)
     features = _features(model.posterior(beta, intercept, scalars, sampler="gibbs"))[0]
-    low, median, high = np.quantile(features, [0.16, 0.5, 0.84], axis=0)
-    return Scout(draws, median, (high - low) / 2 + 1e-12 * np.abs(median) + 1e-150)
+    return Scout(draws, *_middle(features))
+
+
+def _arrival_test(origin: Position, scout: Scout) -> Callable[[Position], bool]:
+    """Watch the coefficient in which a start is furthest from a known mode."""
+    median, spread = _middle(np.array([draw.beta for draw in scout.draws]))
+    j = np.argmax(distances := np.abs(origin.beta - median) / spread)
+    reach = ARRIVED * spread[j] if distances[j] > 2 * ARRIVED else 0.0
+    return lambda position: abs(position.beta[j] - median[j]) < reach
+
+
+def _middle(draws: Floats) -> tuple[Floats, Floats]:
+    """Return each column's median, and a positive spread that heavy tails do not inflate."""
+    low, median, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
+    return median, (high - low) / 2 + 1e-12 * np.abs(median) + 1e-150
 
 
 def _features(posterior: Posterior) -> Floats:

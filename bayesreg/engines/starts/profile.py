@@ -44,6 +44,8 @@ def along_profile(model: Model, quadratic: Model, pilot: Mode) -> list[Start]:
     ends = typical, -math.log(values.max()), math.log(_released(model, ridge))
     t = np.arange(min(ends) - 3, max(ends) + 3, STEP)
     density = ScalePosterior(model, ridge).log_density(t)
+    if not np.isfinite(density).all():
+        return []  # The working response is too large to square.
     home, *others = _peaks(density, int(np.searchsorted(t, typical)))
     floor = density.max() - MARGIN - len(values)
     taus = [math.exp(t[k]) for k in others if density[k] > floor]

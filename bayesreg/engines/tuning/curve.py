@@ -37,6 +37,9 @@ class CrossValidation:
         The name of the loss.
     folds : int or None
         The number of folds, or None for exact leave-one-out.
+    tolerance : float
+        Errors this close to the smallest count as equal to it. It is 0 unless the classes are
+        almost separable.
     """
 
     lams: Floats
@@ -44,13 +47,15 @@ class CrossValidation:
     standard_error: Floats
     measure: str
     folds: int | None
+    tolerance: float = 0.0
 
     @property
     def best(self) -> int:
         """The position of the smallest error. Among equals, that of the largest penalty."""
         error = np.nan_to_num(self.error, nan=np.inf, posinf=np.inf)
         # The margin keeps rounding from deciding between penalties that give the same fit.
-        return int(np.argmax(self.lams * (error <= error.min() + 1e-10 * abs(error.min()))))
+        margin = max(self.tolerance, 1e-10 * abs(error.min()))
+        return int(np.argmax(self.lams * (error <= error.min() + margin)))
 
     @property
     def lam_min(self) -> float:

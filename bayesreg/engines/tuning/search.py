@@ -30,6 +30,9 @@ _MARGIN = 2.0
 """The bound is exact only on least squares' own rows. A wider margin searches in vain more."""
 _LEAST_DEVIANCE = 1e-3
 """For a row. Separable classes have no minimum, and the search ends when only this is left."""
+_SEPARABLE, _SEPARABLE_TOLERANCE = 0.1, 0.007
+"""Shares of the null loss. Below the first, the curve's tail rests on a few rows near the
+boundary, and a gain under the second is not worth the overconfidence that it buys."""
 _ROUNDING = 1e-15
 """The share of the null loss that is lost in sums of squares."""
 _ARRAYS = "lams", "error", "standard_error"
@@ -51,6 +54,8 @@ def search_lam(validator: Validator, usual: Floats) -> CrossValidation:
         if not _may_fall_below(least - _slack(model, null, least), curve, validator):
             break
         curve = _joined(curve, validator.curve(curve.lams[-1] * steps))
+    if np.isfinite(model.likelihood.support).all() and curve.error.min() < _SEPARABLE * null:
+        curve = replace(curve, tolerance=_SEPARABLE_TOLERANCE * null)
     least = float(above.error.min())
     is_better = least + _slack(model, null, least) < curve.error.min()
     return _joined(curve, above) if is_better else curve

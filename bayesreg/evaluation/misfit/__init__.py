@@ -2,7 +2,7 @@
 
 from bayesreg.data.rows import Rows
 from bayesreg.evaluation.misfit.dispersion import overdispersion
-from bayesreg.evaluation.misfit.events import too_few_events
+from bayesreg.evaluation.misfit.events import separated_classes, too_few_events
 from bayesreg.evaluation.misfit.leverage import captured_by_leverage
 from bayesreg.evaluation.misfit.sandwich import understated_errors
 from bayesreg.evaluation.misfit.suppression import suppressed_signal
@@ -34,4 +34,6 @@ def find_misfits(
         found.append(captured_by_leverage(rival))
     if isinstance(estimate, Posterior):
         found.append(understated_errors(model.with_rows(rows), estimate))
+    elif not scale_is_given:
+        found.append(separated_classes(model, estimate))
     return tuple(filter(None, found))

@@ -1,8 +1,10 @@
-"""Too few events for the coefficients that no prior restrains."""
+"""Too few events, or too few errors, to restrain the coefficients."""
 
 import numpy as np
 
+from bayesreg.engines import surrogate
 from bayesreg.model import Model
+from bayesreg.model.estimates import Mode
 
 LEAST_EVENTS = 2.0
 """For each coefficient. The usual advice is ten, but only far below that does a fit fall apart."""
@@ -22,4 +24,24 @@ def too_few_events(model: Model) -> str:
         f"There are only {events:,.0f} events for {free:,} unpenalised coefficients, so the fit "
         "follows noise and overstates the effects. Penalise them with a prior such as 'ridge', or "
         "use fewer predictors."
+    )
+
+
+def separated_classes(model: Model, mode: Mode) -> str:
+    """Return a warning's message if a tall design's mode separates the classes, or nothing.
+
+    Wide designs always can, and there the held-out errors still choose the penalty well.
+    """
+    likelihood, (n, p) = model.likelihood, model.problem.source.shape
+    if not np.isfinite(likelihood.support).all() or 5 * p > n:
+        return ""
+    eta = surrogate.predictor(model, mode)
+    if np.any(
+        likelihood.log_density(model.problem.rows.y, eta, mode.sigma, mode.shape) < np.log(0.5)
+    ):
+        return ""
+    return (
+        "The fit separates the classes perfectly, so only the penalty limits its coefficients, and "
+        "cross-validation has few errors to choose that by. Its probabilities may be far too "
+        "confident. Use method='sample', which averages over the boundaries that fit."
     )

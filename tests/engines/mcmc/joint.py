@@ -204,7 +204,7 @@ def _simulate(rng, model, count):
         shape = rng.normal(size=count) ** -2
     slab = np.ones(count)
     if prior in LEARNED_SLAB.values():
-        slab = 2.5 / np.sqrt(model.context.variances.min()) * np.abs(rng.standard_t(4, count))
+        slab = 2.5 / model.context.narrowest * np.abs(rng.standard_t(4, count))
     v = _variances(rng, prior, tau[:, model.term_of_column], slab[:, None], size)
     theta = sigma[:, None] * np.sqrt(v) * rng.normal(size=size)
     return theta, v, np.log(np.column_stack([sigma, shape, slab, tau]))

@@ -106,7 +106,7 @@ def test_one_row_predicts_as_in_a_batch_and_a_new_level_is_named():
     fit = sampled().fit(table, Y)
     assert_allclose(fit.predict(table[2:3]), fit.predict(table)[2:3], rtol=1e-13)
     assert_allclose(fit.predict_interval(table[2:3]), fit.predict_interval(table)[2:3], rtol=1e-13)
-    with pytest.raises(ValueError, match="Column 'site' has the level 'z'"):
+    with pytest.warns(br.ModelWarning, match="Column 'site' has the level 'z'"):
         fit.predict(table[:1].assign(site="z"))
 
 
@@ -129,6 +129,6 @@ def test_the_intercept_is_never_shrunk(prior):
 
 
 def test_a_level_called_none_is_not_missing():
-    fit = sampled("ridge", draws=10).fit(*ames())
+    fit = sampled("ridge", draws=10, check_convergence=False).fit(*ames())
     assert fit.result_.model.problem.n == 2930
     assert "Mas_Vnr_Type[None]" in fit.coef_names_

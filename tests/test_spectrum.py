@@ -98,7 +98,11 @@ def test_a_category_is_no_dependence_by_itself():
     X = pd.DataFrame({"x": noise(60, 1)[:, 0], "kind": np.tile(list("abc"), 20)})
     contrasts = np.tile([[1, 0], [0, 1], [-1, -1]], (20, 1))
     expected = np.linalg.svd(standardised(np.c_[X["x"], contrasts]), compute_uv=False)
-    fit = br.BayesianRegressor("ridge", draws=10).fit(X, noise(60, 2)[:, 0]).result_
+    fit = (
+        br.BayesianRegressor("ridge", draws=10, check_convergence=False)
+        .fit(X, noise(60, 2)[:, 0])
+        .result_
+    )
     for found in (br.collinearity(X), collinearity_of(fit.model.problem, fit.data.encoder.groups)):
         np.testing.assert_allclose(found.singular_values, expected)
         assert not found.dependences

@@ -18,13 +18,13 @@ FOR_MISSING, FOR_FOOTER = "missing values", "--skip-footer"
 
 def refuse_missing(table: pd.DataFrame, sheet: Sheet, droppable: Container[str] = ()) -> None:
     """Name the columns of `table` with missing values, quoting what the file says."""
-    gaps = table.isna()
-    counts = gaps.sum().loc[lambda counts: counts > 0].sort_values(ascending=False)
+    missing = table.isna()
+    counts = missing.sum().loc[lambda counts: counts > 0].sort_values(ascending=False)
     if counts.empty:
         return
     where = ", ".join(f"{name!r} ({amount:,})" for name, amount in counts.head(5).items())
-    worst, incomplete = counts.index[0], gaps.any(axis=1)
-    position = int(gaps[worst].argmax())
+    worst, incomplete = counts.index[0], missing.any(axis=1)
+    position = int(missing[worst].argmax())
     cell = sheet.cells[worst][position].as_py()
     word = cell.strip() if isinstance(cell, str) else ""
     remedies = [_drop_option(counts, len(table), droppable)]
@@ -43,8 +43,8 @@ def refuse_missing(table: pd.DataFrame, sheet: Sheet, droppable: Container[str] 
 
 def drop_missing(table: Any, droppable: Container[str]) -> tuple[Any, int]:
     """Return the complete rows of a pandas or Dask frame, and the number of the others."""
-    gaps = table.isnull()
-    counts = gaps.assign(**{"": gaps.any(axis=1), " ": True}).sum()
+    missing = table.isnull()
+    counts = missing.assign(**{"": missing.any(axis=1), " ": True}).sum()
     counts = counts if isinstance(counts, pd.Series) else counts.compute()
     # No column has either name, since names are stripped and an unnamed column is left out.
     total, incomplete = int(counts.pop(" ")), int(counts.pop(""))
@@ -58,7 +58,7 @@ def drop_missing(table: Any, droppable: Container[str]) -> tuple[Any, int]:
 
 
 def _drop_option(counts: pd.Series, rows: int, droppable: Container[str]) -> str:
-    empty = [name for name, gaps in counts.items() if 2 * gaps >= rows and name in droppable]
+    empty = [name for name, missing in counts.items() if 2 * missing >= rows and name in droppable]
     options = " ".join(f"--drop {quoted(name)}" for name in empty)
     return options and f"{options} to leave out what is mostly empty"
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesreg.data.frames import is_dask
-from bayesreg.data.missing import vector_gaps
+from bayesreg.data.missing import missing_in_vectors
 from bayesreg.data.rows import Rows, Source
 from bayesreg.data.splits import FOLDS, count_given, describe
 from bayesreg.data.splitters import fold_count, gives_splits, group_codes, with_folds
@@ -154,8 +154,8 @@ def read_dataset(
         x = encoder.transform(table) if scan or encoder.categories else encoder.encode(table)
         values, classes = read_labels(values, response) if labels else (read_response(values), ())
         reduced, rows = None, Rows(x, np.ascontiguousarray(values), weights, shift)
-        for subject, gaps in vector_gaps(rows, response).items():
-            gaps.refuse(subject)
+        for subject, found in missing_in_vectors(rows, response).items():
+            found.refuse(subject)
         if groups is not None:
             found = read_identifiers(groups, "groups", len(values) + len(weightless), weightless)
             rows = replace(rows, groups=group_codes(found))

@@ -15,13 +15,13 @@ _NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Gaps:
-    """Where a table is not finite. Adding two gives the gaps of both sets of rows.
+class MissingValues:
+    """Where a table is not finite. Adding two gives the missing values of both sets of rows.
 
     Attributes
     ----------
     rows : int
-        The number of rows with any gap.
+        The number of rows with any such value.
     missing, infinite : Counter
         The number of such values in each column that has any.
     hint : str
@@ -33,8 +33,8 @@ class Gaps:
     infinite: Counter[str] = field(default_factory=Counter)
     hint: str = ""
 
-    def __add__(self, other: "Gaps") -> "Gaps":
-        return Gaps(
+    def __add__(self, other: "MissingValues") -> "MissingValues":
+        return MissingValues(
             self.rows + other.rows,
             self.missing + other.missing,
             self.infinite + other.infinite,
@@ -42,7 +42,7 @@ class Gaps:
         )
 
     def refuse(self, subject: str) -> None:
-        """Raise a ValueError if there are any gaps in the argument called `subject`."""
+        """Raise a ValueError if there are any missing values in the argument called `subject`."""
         if not self.rows:
             return
         kinds = {"missing values (NaN)": self.missing, "infinite values (inf)": self.infinite}
@@ -62,14 +62,14 @@ class Gaps:
         )
 
 
-def find_gaps(x: Matrix, names: Sequence[str]) -> Gaps:
-    """Find the gaps of a matrix, in one pass and with no copy when it has none.
+def find_missing(x: Matrix, names: Sequence[str]) -> MissingValues:
+    """Find the missing values of a matrix, in one pass and with no copy when it has none.
 
     Columns that share a name are the levels of one category, and count once.
     """
     rows, columns, values = nonfinite_entries(x)
     if not len(rows):
-        return Gaps()
+        return MissingValues()
 
     def tally(found: np.ndarray) -> Counter[str]:
         return Counter(
@@ -77,14 +77,14 @@ def find_gaps(x: Matrix, names: Sequence[str]) -> Gaps:
         )
 
     missing = np.isnan(values)
-    return Gaps(len(np.unique(rows)), tally(columns[missing]), tally(columns[~missing]))
+    return MissingValues(len(np.unique(rows)), tally(columns[missing]), tally(columns[~missing]))
 
 
-def vector_gaps(rows: Rows, response: str) -> dict[str, Gaps]:
-    """Find the gaps of the response, the weights and the offset, by the argument's name."""
+def missing_in_vectors(rows: Rows, response: str) -> dict[str, MissingValues]:
+    """Find those of the response, the weights and the offset, by the argument's name."""
     vectors = {"y": rows.y, "sample_weight": rows.weights, "offset": rows.offset}
     return {
-        subject: find_gaps(vector[:, None], [response if subject == "y" else subject])
+        subject: find_missing(vector[:, None], [response if subject == "y" else subject])
         for subject, vector in vectors.items()
         if vector is not None
     }
@@ -92,4 +92,4 @@ def vector_gaps(rows: Rows, response: str) -> dict[str, Gaps]:
 
 def check_finite(x: Matrix, names: Sequence[str], subject: str = "X") -> None:
     """Refuse NaN and infinity, naming the columns and counting the rows."""
-    find_gaps(x, names).refuse(subject)
+    find_missing(x, names).refuse(subject)

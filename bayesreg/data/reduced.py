@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from bayesreg.data.missing import Gaps, vector_gaps
+from bayesreg.data.missing import MissingValues, missing_in_vectors
 from bayesreg.data.rows import Moments, Rows
 from bayesreg.data.splits import deal
 from bayesreg.data.squares import LEAST_CONDITION
@@ -145,7 +145,7 @@ class Statistics:
     moments: dict[int, Moments] = field(default_factory=dict)
     sample: Sample | None = None
     weights: WeightSummary = field(default_factory=WeightSummary)
-    missing: dict[str, Gaps] = field(default_factory=dict)
+    missing: dict[str, MissingValues] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -170,7 +170,7 @@ class Statistics:
         # Any missing value shows in the moments, so clean data are not searched.
         if all(np.isfinite(part.scatter).all() for part in moments.values()):
             return cls(n, moments, sample, weights)
-        missing = {"X": encoder.gaps(rows.x), **vector_gaps(rows, response)}
+        missing = {"X": encoder.missing_values(rows.x), **missing_in_vectors(rows, response)}
         return cls(n, moments, sample, weights, missing)
 
     def merge(self, other: "Statistics") -> "Statistics":
@@ -182,7 +182,8 @@ class Statistics:
             for k in self.moments.keys() & other.moments.keys():
                 moments[k] = self.moments[k].merge(other.moments[k])
         missing = {
-            subject: self.missing.get(subject, Gaps()) + other.missing.get(subject, Gaps())
+            subject: self.missing.get(subject, MissingValues())
+            + other.missing.get(subject, MissingValues())
             for subject in self.missing | other.missing
         }
         sample, weights = self.sample + other.sample, self.weights + other.weights

@@ -41,7 +41,7 @@ def augmented_gram(problem: Problem) -> Floats:
 
 
 @dataclass(frozen=True)
-class Squares:
+class SumOfSquares:
     """RSS(β) = ‖target − root · β‖² + rest, where `root` has at most min(n, p + 1) rows."""
 
     root: Floats
@@ -53,7 +53,7 @@ class Squares:
         return float(np.sum((self.target - self.root @ beta) ** 2) + self.rest)
 
 
-def reduce_squares(problem: Problem) -> Squares:
+def reduce_squares(problem: Problem) -> SumOfSquares:
     """Return the smallest square-root form of the problem, as accurate as QR where that matters."""
     if not problem.is_tall and problem.p >= problem.source.shape[0] - 1:
         return _weighted_rows(problem)
@@ -62,7 +62,7 @@ def reduce_squares(problem: Problem) -> Squares:
     triangle = problem.memo["triangle"]
     rows = min(len(triangle), problem.p)
     rest = float(np.sum(triangle[rows:, -1] ** 2))
-    return Squares(triangle[:rows, :-1].copy("F"), triangle[:rows, -1].copy(), rest)
+    return SumOfSquares(triangle[:rows, :-1].copy("F"), triangle[:rows, -1].copy(), rest)
 
 
 def _triangle(problem: Problem) -> Floats:
@@ -72,13 +72,13 @@ def _triangle(problem: Problem) -> Floats:
     return _householder(problem) if triangle is None else triangle
 
 
-def _weighted_rows(problem: Problem) -> Squares:
+def _weighted_rows(problem: Problem) -> SumOfSquares:
     rows, (column_means, response_mean) = problem.rows, working_means(problem)
     root, roots = problem.matrix(), np.sqrt(rows.w)
     root -= column_means
     if rows.weights is not None:
         root *= roots[:, None]
-    return Squares(root, roots * (rows.target - response_mean))
+    return SumOfSquares(root, roots * (rows.target - response_mean))
 
 
 def _cholesky(gram: Floats) -> Floats | None:
@@ -130,7 +130,7 @@ class FreeColumns:
         return full
 
 
-def profile_free(squares: Squares, penalised: Mask) -> tuple[Squares, FreeColumns]:
+def profile_free(squares: SumOfSquares, penalised: Mask) -> tuple[SumOfSquares, FreeColumns]:
     """Project the unpenalised columns out, leaving a problem in the penalised ones alone."""
     if penalised.all():
         nothing = np.empty((0, len(penalised)))
@@ -139,5 +139,5 @@ def profile_free(squares: Squares, penalised: Mask) -> tuple[Squares, FreeColumn
     root = np.asfortranarray(squares.root[:, penalised])
     coupling, target = basis.T @ root, basis.T @ squares.target
     root -= basis @ coupling
-    rest = Squares(root, squares.target - basis @ target, squares.rest)
+    rest = SumOfSquares(root, squares.target - basis @ target, squares.rest)
     return rest, FreeColumns(penalised, triangle, coupling, target)

@@ -21,7 +21,7 @@ from bayesreg.data.frames import (
     to_numbers,
 )
 from bayesreg.data.matrices import Entries, assemble, sparse_pays
-from bayesreg.data.missing import Gaps, find_gaps
+from bayesreg.data.missing import MissingValues, find_missing
 from bayesreg.errors import listing
 from bayesreg.support.arrays import Floats, Indices, Matrix
 from bayesreg.support.memory import require_memory
@@ -139,7 +139,7 @@ class Encoder:
     ) -> tuple[Matrix, dict[str, NewLevels]]:
         """Do as `transform`, but let some categories have new levels, and return those too."""
         x, new = self._encode(X, open_categories)
-        self.gaps(x).refuse("X")
+        self.missing_values(x).refuse("X")
         return x, new
 
     def encode(self, X: Any) -> Matrix:
@@ -178,11 +178,11 @@ class Encoder:
         )
         return assemble(numbers, numeric[self.groups], parts, as_sparse), new
 
-    def gaps(self, x: Matrix) -> Gaps:
+    def missing_values(self, x: Matrix) -> MissingValues:
         """Find what is not finite in an encoded matrix, by input column."""
         names = [self.inputs[j] for j in self.groups] if self.categories else self.inputs
-        gaps = find_gaps(x, names)
-        return replace(gaps, hint=_LOST_LEVEL) if gaps.missing.keys() & self.categories else gaps
+        found = find_missing(x, names)
+        return replace(found, hint=_LOST_LEVEL) if found.missing.keys() & self.categories else found
 
     def _select(self, table: Table) -> Table:
         """Return the input columns in their order: by name if both sides have names."""

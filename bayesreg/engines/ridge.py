@@ -6,7 +6,13 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from bayesreg.data.squares import FreeColumns, Squares, profile_free, reduce_squares, working_means
+from bayesreg.data.squares import (
+    FreeColumns,
+    SumOfSquares,
+    profile_free,
+    reduce_squares,
+    working_means,
+)
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats
 
@@ -93,7 +99,9 @@ class Ridge:
         return beta, self.response_mean - beta @ self.column_means
 
 
-def _decompose(squares: Squares, scales: Floats) -> tuple[Floats, Floats, Floats | None, Floats]:
+def _decompose(
+    squares: SumOfSquares, scales: Floats
+) -> tuple[Floats, Floats, Floats | None, Floats]:
     """Return the thin SVD of root · diag(scales), less its null directions. Consumes the root."""
     root = squares.root
     root *= scales

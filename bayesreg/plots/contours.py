@@ -10,7 +10,7 @@ from scipy.integrate import cumulative_trapezoid
 
 from bayesreg.data.matrices import to_dense
 from bayesreg.data.rows import Rows
-from bayesreg.data.squares import Squares, reduce_squares
+from bayesreg.data.squares import SumOfSquares, reduce_squares
 from bayesreg.engines.dispatch import find_mode
 from bayesreg.model import Model
 from bayesreg.model.estimates import Mode, Posterior
@@ -126,16 +126,16 @@ def _mode_of(fit: Fit) -> tuple[Model, Mode]:
     return model, find_mode(model, replace(fit.settings, engine="native", max_iter=None))
 
 
-def _squares_about(model: Model, mode: Mode, pair: list[int]) -> Squares:
+def _squares_about(model: Model, mode: Mode, pair: list[int]) -> SumOfSquares:
     """Return the RSS as a function of the two coefficients' steps away from the mode."""
     problem = model.problem
     if isinstance(rows := problem.source, Rows):
         columns, roots = rows.x[:, problem.kept[pair]], np.sqrt(rows.w)
         columns = to_dense(columns) - problem.centre[pair]
         residual = rows.target - rows.x @ mode.beta - mode.intercept
-        return Squares(roots[:, None] * columns / problem.scale[pair], roots * residual)
+        return SumOfSquares(roots[:, None] * columns / problem.scale[pair], roots * residual)
     whole, beta = reduce_squares(problem), problem.to_working(mode.beta, mode.intercept)[0]
-    return Squares(whole.root[:, pair], whole.target - whole.root @ beta, whole.rest)
+    return SumOfSquares(whole.root[:, pair], whole.target - whole.root @ beta, whole.rest)
 
 
 def _boundary(model: Model, sigma: float, pair: list[int], solution: Floats) -> Floats:
@@ -160,7 +160,7 @@ def _boundary(model: Model, sigma: float, pair: list[int], solution: Floats) -> 
     )
 
 
-def _rss_grid(squares: Squares, solution: Floats, shown: pd.DataFrame) -> pd.DataFrame:
+def _rss_grid(squares: SumOfSquares, solution: Floats, shown: pd.DataFrame) -> pd.DataFrame:
     """Evaluate the RSS on a square that holds everything shown."""
     middle, width = (shown.max() + shown.min()) / 2, (shown.max() - shown.min()).max() or 1.0
     across, down = (

@@ -17,7 +17,7 @@ import pyarrow.parquet
 import pytest
 
 import bayesreg as br
-from bayesreg.cli.options import ColumnOptions, FileOptions
+from bayesreg.cli.options import ColumnOptions, FileOptions, SplitOptions
 from bayesreg.cli.sources import open_source
 from bayesreg.cli.training import read_training
 from tests.cli.running import run
@@ -41,7 +41,9 @@ def read(tmp_path):
         path, file = tmp_path / name, FileOptions(**options)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         with open_source(path, file) as source:
-            found = read_training(source, ColumnOptions("y", **columns or {}), file, labels=False)
+            found = read_training(
+                source, ColumnOptions("y", **columns or {}), file, SplitOptions(), labels=False
+            )
         return found.X.assign(y=found.y)
 
     return read

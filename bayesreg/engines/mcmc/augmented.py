@@ -16,7 +16,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import linalg
 
-from bayesreg.data.squares import Squares
+from bayesreg.data.squares import SumOfSquares
 from bayesreg.engines.mcmc.chain import Plan, Record
 from bayesreg.engines.mcmc.forms import row_form
 from bayesreg.engines.mcmc.gaussian import GaussianChain, GaussianTarget
@@ -55,7 +55,7 @@ class AugmentedChain(GeneralChain):
         model, n = sampler.model, len(sampler.matrix)
         self.likelihood, p = model.likelihood, len(model.context.factor)
         # The weighted problem is written afresh into these arrays at each iteration.
-        data = row_form(Squares(np.zeros((n, p), order="F"), np.zeros(n)), model.residual_dof)
+        data = row_form(SumOfSquares(np.zeros((n, p), order="F"), np.zeros(n)), model.residual_dof)
         target = GaussianTarget(model, sampler.priors, data, np.ones(p), sampler.visits)
         self.gaussian = GaussianChain(rng, target)
         self.gaussian.with_collapsed(sweeps=1, batch=1)

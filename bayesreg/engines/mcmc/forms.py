@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg, sparse
 
-from bayesreg.data.squares import FreeColumns, Squares, working_means
+from bayesreg.data.squares import FreeColumns, SumOfSquares, working_means
 from bayesreg.engines.columns import as_columns
 from bayesreg.engines.mcmc.moves.pairs import no_pairs
 from bayesreg.engines.mcmc.moves.quadratic import Quadratic
@@ -31,12 +31,12 @@ def _quadratic(matrix: Matrix, residual: Floats, rss: float, dof: float) -> Quad
     )
 
 
-def row_form(squares: Squares, dof: float) -> Quadratic:
+def row_form(squares: SumOfSquares, dof: float) -> Quadratic:
     """Keep the columns, and a running residual."""
     return _quadratic(squares.root, squares.target, squares.rest, dof)
 
 
-def gram_form(squares: Squares, dof: float) -> Quadratic:
+def gram_form(squares: SumOfSquares, dof: float) -> Quadratic:
     """Keep the Gram matrix, and a running gradient."""
     root, anchor = squares.root, np.zeros(squares.root.shape[1])
     if squares.rest < NEARLY_PERFECT * squares.rss(anchor):

@@ -177,7 +177,8 @@ def _explore(
     for iterations in STAGES:
         chain.advance(iterations, Record.nowhere(), adapting=True)
         chain.tune()
-    draws, returns = [], 0
+    draws: list[Position] = []
+    returns = 0
     while len(draws) < DRAWS:
         chain.advance(THIN, Record.nowhere())
         here = chain.position(sampler)

@@ -13,14 +13,14 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import linalg
 
-from bayesreg.data.squares import Squares, profile_free, reduce_squares, working_means
+from bayesreg.data.squares import SumOfSquares, profile_free, reduce_squares, working_means
 from bayesreg.model import Model
 from bayesreg.support.arrays import Floats, Tensor
 
 FACTORING_BUDGET = 2.5e7
 """The multiplications that each gradient may spend on forming and factoring a matrix."""
 
-type Whitening = Callable[[Squares, Tensor, Tensor], tuple[Tensor, Tensor]]
+type Whitening = Callable[[SumOfSquares, Tensor, Tensor], tuple[Tensor, Tensor]]
 """From the squares, σz and s/σ, to θ and the log determinant of ∂θ/∂(σz)."""
 
 
@@ -51,7 +51,7 @@ def whiten(
 
 
 def by_spectrum(
-    squares: Squares, noise: Tensor, ratio: Tensor, *, profile: Floats
+    squares: SumOfSquares, noise: Tensor, ratio: Tensor, *, profile: Floats
 ) -> tuple[Tensor, Tensor]:
     """Whiten scales that stay in proportion to `profile`, with one SVD for all their values."""
     left, values, right = linalg.svd(squares.root * profile, full_matrices=False)
@@ -63,7 +63,7 @@ def by_spectrum(
     return common * profile * u, np.float64(len(profile)) * pt.log(common) + pt.log(width).sum()
 
 
-def by_factoring(squares: Squares, noise: Tensor, ratio: Tensor) -> tuple[Tensor, Tensor]:
+def by_factoring(squares: SumOfSquares, noise: Tensor, ratio: Tensor) -> tuple[Tensor, Tensor]:
     """Whiten scales that move separately, with a factorisation at each value."""
     rows, columns = squares.root.shape
     if rows * rows * columns > FACTORING_BUDGET:
@@ -71,7 +71,7 @@ def by_factoring(squares: Squares, noise: Tensor, ratio: Tensor) -> tuple[Tensor
     return (_factor_rows if rows < columns else _factor_columns)(squares, noise, ratio)
 
 
-def _factor_columns(squares: Squares, noise: Tensor, ratio: Tensor) -> tuple[Tensor, Tensor]:
+def _factor_columns(squares: SumOfSquares, noise: Tensor, ratio: Tensor) -> tuple[Tensor, Tensor]:
     """Use RᵀR + diag(σ²/s²) = LLᵀ."""
     root = squares.root
     lower = pt.linalg.cholesky(root.T @ root + np.eye(root.shape[1]) / ratio**2)
@@ -79,7 +79,7 @@ def _factor_columns(squares: Squares, noise: Tensor, ratio: Tensor) -> tuple[Ten
     return _solve(lower.T, shifted, lower=False), -_log_determinant(lower)
 
 
-def _factor_rows(squares: Squares, noise: Tensor, ratio: Tensor) -> tuple[Tensor, Tensor]:
+def _factor_rows(squares: SumOfSquares, noise: Tensor, ratio: Tensor) -> tuple[Tensor, Tensor]:
     """Use I + BBᵀ = LLᵀ and Andrews's square root of the covariance, I − BᵀL⁻ᵀ(L + I)⁻¹B."""
     b, identity = squares.root * ratio, np.eye(len(squares.root))
     lower = pt.linalg.cholesky(identity + pt.dot(b, b.T))
@@ -88,7 +88,7 @@ def _factor_rows(squares: Squares, noise: Tensor, ratio: Tensor) -> tuple[Tensor
     return ratio * u, pt.log(ratio).sum() - _log_determinant(lower)
 
 
-def _one_by_one(squares: Squares, noise: Tensor, ratio: Tensor) -> tuple[Tensor, Tensor]:
+def _one_by_one(squares: SumOfSquares, noise: Tensor, ratio: Tensor) -> tuple[Tensor, Tensor]:
     """Whiten each coefficient by what the data say of it when the rest have a ridge prior."""
     left, values, right = linalg.svd(squares.root, full_matrices=False)
     lam = np.sum(values**2) / len(values)

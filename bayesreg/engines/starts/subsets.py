@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, special
 
-from bayesreg.data.squares import Squares, profile_free, reduce_squares, working_means
+from bayesreg.data.squares import SumOfSquares, profile_free, reduce_squares, working_means
 from bayesreg.engines import surrogate
 from bayesreg.engines.starts.start import Start
 from bayesreg.model import Model
@@ -39,7 +39,7 @@ def from_subsets(model: Model, quadratic: Model, pilot: Mode) -> list[Start]:
     problem = quadratic.problem
     squares, free = profile_free(reduce_squares(problem), problem.penalised)
     lengths = np.linalg.norm(squares.root, axis=0) + np.finfo(float).tiny
-    unit = Squares(squares.root / lengths, squares.target, squares.rest + model.noise_floor)
+    unit = SumOfSquares(squares.root / lengths, squares.target, squares.rest + model.noise_floor)
     search = _Search(unit, model.residual_dof)
     if search.largest < 2 or not search.total > 0:
         return []
@@ -67,7 +67,7 @@ def from_subsets(model: Model, quadratic: Model, pilot: Mode) -> list[Start]:
 class _Search:
     """Subsets of unit columns, whose RSS has `dof` degrees of freedom when the subset is empty."""
 
-    squares: Squares
+    squares: SumOfSquares
     dof: float
 
     @cached_property
@@ -80,7 +80,7 @@ class _Search:
 
     def fit(self, subset: Indices) -> tuple[Floats, float]:
         """Return the coefficients of a subset, and its RSS."""
-        part = Squares(self.squares.root[:, subset], self.squares.target, self.squares.rest)
+        part = SumOfSquares(self.squares.root[:, subset], self.squares.target, self.squares.rest)
         theta = np.linalg.lstsq(part.root, part.target, DEPENDENT)[0]
         return theta, max(part.rss(theta), 1e-24 * self.total)
 

@@ -9,7 +9,7 @@ import pytest
 
 import bayesreg as br
 from bayesreg.data.intake import read_dataset
-from bayesreg.data.squares import Squares
+from bayesreg.data.squares import SumOfSquares
 from bayesreg.engines.pymc import nuts, whitening
 from bayesreg.engines.pymc.linker import link
 from bayesreg.engines.pymc.target import Target
@@ -35,7 +35,7 @@ def sample(prior, x, y, **options):
 @pytest.mark.parametrize("method", ["spectrum", "factoring", "one by one"])
 def test_whitening_states_its_own_jacobian(method, shape, monkeypatch):
     rng, p = np.random.default_rng(0), shape[1]
-    squares = Squares(rng.standard_normal(shape), rng.standard_normal(shape[0]))
+    squares = SumOfSquares(rng.standard_normal(shape), rng.standard_normal(shape[0]))
     noise, ratio = pt.vector(shape=(p,)), rng.uniform(0.2, 3, p)
     monkeypatch.setattr(whitening, "FACTORING_BUDGET", 0 if method == "one by one" else 1e6)
     if method == "spectrum":

@@ -16,7 +16,13 @@ import numpy as np
 from numpy.random import Generator
 from scipy import linalg
 
-from bayesreg.data.squares import FreeColumns, Squares, profile_free, reduce_squares, working_means
+from bayesreg.data.squares import (
+    FreeColumns,
+    SumOfSquares,
+    profile_free,
+    reduce_squares,
+    working_means,
+)
 from bayesreg.engines import surrogate
 from bayesreg.engines.mcmc.state import SHAPE, SIGMA, SLAB, TAU, Position, Priors
 from bayesreg.model import Model
@@ -47,7 +53,7 @@ class Basin:
     centre: Floats
     spread: Floats
     variances: Floats
-    squares: Squares
+    squares: SumOfSquares
     free: FreeColumns
     column_means: Floats
     response_mean: float
@@ -116,7 +122,7 @@ class Jumps:
         """Describe the mode that these draws come from."""
         problem = surrogate.linearise(self.model, Position.mean(draws).point(self.model)).problem
         squares, free = profile_free(reduce_squares(problem), problem.penalised)
-        squares = Squares(squares.root * self.column_scales, squares.target, squares.rest)
+        squares = SumOfSquares(squares.root * self.column_scales, squares.target, squares.rest)
         scales = np.array([self.scales_of(draw) for draw in draws])
         variances = np.mean([draw.v / self._tau_squares(draw.logs) for draw in draws], axis=0)
         return Basin(

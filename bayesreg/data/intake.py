@@ -154,8 +154,8 @@ def read_dataset(
         x = encoder.transform(table) if scan or encoder.categories else encoder.encode(table)
         values, classes = read_labels(values, response) if labels else (read_response(values), ())
         reduced, rows = None, Rows(x, np.ascontiguousarray(values), weights, shift)
-        for subject, found in missing_in_vectors(rows, response).items():
-            found.refuse(subject)
+        for subject, missing in missing_in_vectors(rows, response).items():
+            missing.refuse(subject)
         if groups is not None:
             found = read_identifiers(groups, "groups", len(values) + len(weightless), weightless)
             rows = replace(rows, groups=group_codes(found))

@@ -105,8 +105,10 @@ class Model:
         """The penalised columns, by the scale that they share. A fixed τ is shared by all."""
         if not self.is_penalised:
             return ()
-        if self.prior.lam is not None or not isinstance(self.prior.tau, Hyperprior | None):
-            return (Term(None, np.arange(len(self.context.factor)), self.context, None),)
+        is_fixed = self.prior.lam is not None or not isinstance(self.prior.tau, Hyperprior | None)
+        if is_fixed or not self.problem.category.any():
+            columns = np.arange(len(self.context.factor))
+            return (Term(None, columns, self.context, self.prior.hyperprior(self.context)),)
         return split_terms(self.problem, self.prior, self.context)
 
     @property

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-_NEGLIGIBLE_BYTES = 2**22
+_NEGLIGIBLE_BYTES = 2**25
 """A smaller request is not checked, since reading the limits would slow a quick fit."""
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}

@@ -22,6 +22,7 @@ from bayesreg.numerics.jit import inlined
 from bayesreg.numerics.random import normal
 from bayesreg.numerics.special import log, sum_log1p
 from bayesreg.priors.hyperpriors import log_hyperprior
+from bayesreg.support.arrays import Floats
 
 SIGNAL = 2.0
 SCALES = "sigma", "tau", "slab", "shape"
@@ -133,38 +134,50 @@ def log_scale_prior(priors: Priors, state: State, move: Move, t: float) -> float
         total += log_hyperprior(priors.shape, log_shape)
     if move.slab != 0.0:
         total += log_hyperprior(priors.slab_width, state.logs[SLAB] + move.slab * t)
+    if priors.learns_tau and move.tau != 0.0:
+        for k in range(move.first, move.last):
+            total += log_hyperprior(priors.taus[k], state.logs[TAU + k] + move.tau * t)
+    # Each branch has its own loop over the terms. Out of a shared one, the compiler would hoist
+    # the exponentials of all three.
+    if not priors.heavy_tailed:
+        return total + _log_marginal_prior(priors, state, move, t)
+    if move.keeps_local:
+        return total + _log_conditional_prior(priors, state, move, t)
+    return total + _log_variance_prior(priors, state, move, t)
+
+
+@inlined
+def _log_density(priors: Priors, state: State, move: Move, t: float, values: Floats) -> float:
+    """Sum the prior's `log_density` of these values over the move's terms, at each moved τ."""
+    total = 0.0
     for k in range(move.first, move.last):
-        log_tau = state.logs[TAU + k] + move.tau * t
-        if priors.learns_tau and move.tau != 0.0:
-            total += log_hyperprior(priors.taus[k], log_tau)
-        if not priors.heavy_tailed:
-            total += _log_marginal_prior(priors, state, move, t, k, log_tau)
-        elif move.keeps_local:
-            total += _log_conditional_prior(priors, state, move, t, k)
-        else:
-            total += _log_variance_prior(priors, state, move, t, k, log_tau)
+        own, log_tau = values[priors.starts[k] : priors.starts[k + 1]], state.logs[TAU + k]
+        total += priors.log_density(own, math.exp(log_tau + move.tau * t), priors.parameters[k])
     return total
 
 
 @inlined
-def _log_marginal_prior(
-    priors: Priors, state: State, move: Move, t: float, k: int, log_tau: float
-) -> float:
-    """Return term k's log p(θ | τ, σ), with v integrated out."""
-    growth = move.theta - move.sigma
-    if growth == move.tau and (priors.scales_with_tau or growth == 0.0):
-        return 0.0
-    theta = state.theta[priors.starts[k] : priors.starts[k + 1]]
-    u, factor = state.trial_theta[: len(theta)], math.exp(growth * t - state.logs[SIGMA])
-    for j in range(len(u)):
-        u[j] = factor * theta[j]
-    return priors.log_density(u, math.exp(log_tau), priors.parameters[k]) + len(u) * growth * t
+def _columns(priors: Priors, move: Move) -> slice:
+    return slice(priors.starts[move.first], priors.starts[move.last])
 
 
 @inlined
-def _log_conditional_prior(priors: Priors, state: State, move: Move, t: float, k: int) -> float:
-    """Return term k's log p(θ | v, σ), when the local scales are held."""
-    own = slice(priors.starts[k], priors.starts[k + 1])
+def _log_marginal_prior(priors: Priors, state: State, move: Move, t: float) -> float:
+    """Return log p(θ | τ, σ), with v integrated out."""
+    growth = move.theta - move.sigma
+    if growth == move.tau and (priors.scales_with_tau or growth == 0.0):
+        return 0.0
+    own, factor = _columns(priors, move), math.exp(growth * t - state.logs[SIGMA])
+    theta, u = state.theta[own], state.trial_theta[own]
+    for j in range(len(u)):
+        u[j] = factor * theta[j]
+    return _log_density(priors, state, move, t, state.trial_theta) + len(u) * growth * t
+
+
+@inlined
+def _log_conditional_prior(priors: Priors, state: State, move: Move, t: float) -> float:
+    """Return log p(θ | v, σ), when the local scales are held."""
+    own = _columns(priors, move)
     theta, v, total = state.theta[own], state.v[own], 0.0
     narrowing, slab = _moved_precisions(priors, move, t)
     noise_precision = math.exp(2.0 * ((move.theta - move.sigma) * t - state.logs[SIGMA]))
@@ -175,17 +188,12 @@ def _log_conditional_prior(priors: Priors, state: State, move: Move, t: float, k
 
 
 @inlined
-def _log_variance_prior(
-    priors: Priors, state: State, move: Move, t: float, k: int, log_tau: float
-) -> float:
-    """Return term k's log p(v | τ), when θ / σ√v is held."""
-    if (
-        move.theta == 0.0
-        and (priors.scales_with_tau or move.tau == 0.0)
-        and move.tau == -move.sigma
-    ):
+def _log_variance_prior(priors: Priors, state: State, move: Move, t: float) -> float:
+    """Return log p(v | τ), when θ / σ√v is held."""
+    keeps_shape = (priors.scales_with_tau or move.tau == 0.0) and move.tau == -move.sigma
+    if move.theta == 0.0 and keeps_shape:
         return 0.0
-    own = slice(priors.starts[k], priors.starts[k + 1])
+    own = _columns(priors, move)
     old, information, non_centred = state.v[own], state.information[own], state.non_centred[own]
     v, odds, p = state.trial_v[own], state.odds[own], len(old)
     (held, followed), count = _variance_factors(move, t), 0
@@ -194,7 +202,7 @@ def _log_variance_prior(
         odds[j] = information[j] * v[j]
         count += non_centred[j]
     jacobian = 2.0 * t * (count * move.theta - p * move.sigma)
-    total = priors.log_density(v, math.exp(log_tau), priors.parameters[k]) + jacobian
+    total = _log_density(priors, state, move, t, state.trial_v) + jacobian
     if move.theta != 0.0:
         total -= sum_log1p(odds, 1.0 / SIGNAL) + 2.0 * t * move.sigma * (p - count)
     return total
@@ -227,7 +235,7 @@ def apply_move(priors: Priors, state: State, move: Move, t: float) -> None:
     state.logs[SLAB] += move.slab * t
     for k in range(move.first, move.last):
         state.logs[TAU + k] += move.tau * t
-    own = slice(priors.starts[move.first], priors.starts[move.last])
+    own = _columns(priors, move)
     theta, v, non_centred = state.theta[own], state.v[own], state.non_centred[own]
     if move.keeps_local:
         (narrowing, slab), stretch = _moved_precisions(priors, move, t), math.exp(move.theta * t)

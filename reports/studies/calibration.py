@@ -6,6 +6,7 @@ uniform.
 """
 
 import itertools
+import warnings
 import zlib
 from typing import Any, NamedTuple
 
@@ -66,7 +67,9 @@ def replicate(rng: np.random.Generator, case: Case) -> dict[str, int]:
     model = estimator(
         prior, case.likelihood, fit_intercept=case.likelihood in CONTINUOUS, **options
     )
-    posterior = model.fit(x, y).result_.estimate
+    # The model is true here, so the rare warning that it does not suit the data is a false alarm.
+    with warnings.catch_warnings(action="ignore", category=br.ModelWarning):
+        posterior = model.fit(x, y).result_.estimate
     truth |= {"intercept": 0.0, "sigma": 1.0}
     values = {
         name: np.concatenate([[truth[name]], draws[0, ::thin]])

@@ -62,11 +62,6 @@ def _degrees_of_freedom(benchmark: Benchmark) -> float:
     estimate, rows = benchmark.estimate, benchmark.model.problem.rows
     if isinstance(estimate, Mode):
         return 1.0 + min(int(np.count_nonzero(estimate.beta)), len(rows.y) / 2)
-    beta = estimate.beta.reshape(-1, estimate.beta.shape[2])
-    chosen = np.linspace(0, len(beta) - 1, min(DRAWS, len(beta))).astype(int)
-    intercepts = np.broadcast_to(estimate.scalars.get("intercept", 0.0), estimate.beta.shape[:2])
-    centre, curvature = benchmark.fitted, surrogate.evaluate(benchmark.model, benchmark.fitted)[2]
-    shifts = (
-        rows.x @ (beta[k] - centre.beta) + intercepts.flat[k] - centre.intercept for k in chosen
-    )
-    return float(np.mean([curvature @ shift**2 for shift in shifts]))
+    model, centre = benchmark.model, benchmark.fitted
+    eta, curvature = surrogate.predictor(model, centre), surrogate.evaluate(model, centre)[2]
+    return float(np.mean([curvature @ (draw - eta) ** 2 for draw in benchmark.predictors(DRAWS)]))

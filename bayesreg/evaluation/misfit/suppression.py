@@ -11,12 +11,12 @@ from bayesreg.data.squares import reduce_squares
 from bayesreg.engines import surrogate
 from bayesreg.errors import listing
 from bayesreg.evaluation.misfit.unpenalised import Benchmark
-from bayesreg.model import Model
-from bayesreg.model.estimates import Mode
 
 LEAST_RATIO = 1.2
 """The least loss, over the unpenalised fit's expected loss on new rows, that is worth a warning."""
 FALSE_ALARMS = 1e-4
+DRAWS = 400
+"""The draws whose predictions are averaged, once a cheaper test has found cause."""
 
 
 def suppressed_signal(benchmark: Benchmark, prior: str) -> str:
@@ -40,7 +40,7 @@ def suppressed_signal(benchmark: Benchmark, prior: str) -> str:
         rest = ridge.rest + model.noise_floor
     else:
         best = benchmark.unpenalised
-        own, rest = _loss(model, fitted), _loss(model, best)
+        own, rest = _loss(benchmark), _loss(Benchmark(model, best))
         noise = max(rest / left, 0.0 if model.likelihood.has_sigma else 1.0)
     # Mallows's and Akaike's estimate, with the allowance for new rows of X.
     expected = rest + 2 * (problem.p + 1) * noise * units / left
@@ -66,13 +66,20 @@ def _is_surprising(drop: float, p: int, left: float) -> bool:
     return bool(special.fdtrc(p, left, max(drop, 0.0) / p) < FALSE_ALARMS)
 
 
-def _loss(model: Model, point: Mode) -> float:
+def _loss(fit: Benchmark) -> float:
     """Return the deviance, or under additive noise the RSS with its outliers discounted."""
+    model, point = fit.model, fit.fitted
     rows, likelihood = model.problem.rows, model.likelihood
     if likelihood.additive:
         _, score, curvature = surrogate.evaluate(model, point)
         return float(point.sigma**2 * np.sum(score**2 / curvature))
-    deviance = likelihood.deviance(
-        rows.y, surrogate.predictor(model, point), point.sigma, point.shape
+    # Between two modes, the mean coefficients can fit far better than the fit's own predictions.
+    total, count = np.zeros(len(rows.y)), 0
+    with np.errstate(over="ignore", divide="ignore"):
+        for eta in fit.predictors(DRAWS):
+            total, count = total + likelihood.mean(eta), count + 1
+        average = likelihood.link(total / count)
+    eta = np.where(np.isfinite(average), average, surrogate.predictor(model, point))
+    return float(
+        point.sigma**2 * rows.w @ likelihood.deviance(rows.y, eta, point.sigma, point.shape)
     )
-    return float(point.sigma**2 * rows.w @ deviance)

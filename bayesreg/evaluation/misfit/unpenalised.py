@@ -1,5 +1,6 @@
 """The fit that the checks compare with: least squares, or maximum likelihood."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from bayesreg.engines.propriety import has_many_levels
 from bayesreg.model import Model
 from bayesreg.model.estimates import Mode, Posterior
 from bayesreg.priors import Normal
+from bayesreg.support.arrays import Floats
 
 SPARE_ROWS = 10
 """With fewer rows than this beyond the columns, an unpenalised fit shows nothing."""
@@ -34,6 +36,18 @@ class Benchmark:
     def fitted(self) -> Mode:
         """The fit's own point estimate."""
         return self.model.centre(self.estimate)
+
+    def predictors(self, count: int) -> Iterator[Floats]:
+        """Yield η at up to `count` evenly spaced draws, or once at a mode."""
+        estimate = self.estimate
+        if isinstance(estimate, Mode):
+            yield surrogate.predictor(self.model, estimate)
+            return
+        beta = estimate.beta.reshape(-1, estimate.beta.shape[2])
+        intercepts = np.broadcast_to(estimate.scalars.get("intercept", 0), estimate.beta.shape[:2])
+        for k in np.linspace(0, len(beta) - 1, min(count, len(beta))).astype(int):
+            point = replace(self.fitted, beta=beta[k], intercept=intercepts.flat[k])
+            yield surrogate.predictor(self.model, point)
 
     @cached_property
     def affordable(self) -> "Benchmark | None":

@@ -15,6 +15,8 @@ from bayesreg.evaluation.misfit.unpenalised import Benchmark
 LEAST_RATIO = 1.2
 """The least loss, over the unpenalised fit's expected loss on new rows, that is worth a warning."""
 FALSE_ALARMS = 1e-4
+SCREEN = 0.05
+"""The p-value at which the quadratic, which can understate a gain, calls for the real fit."""
 DRAWS = 400
 """The draws whose predictions are averaged, once a cheaper test has found cause."""
 
@@ -24,7 +26,7 @@ def suppressed_signal(benchmark: Benchmark, prior: str) -> str:
     if not benchmark.exists:
         return ""
     model, fitted, problem = benchmark.model, benchmark.fitted, benchmark.model.problem
-    # The quadratic at the fit bounds what is to be had, for the price of one Gram matrix.
+    # The quadratic at the fit shows what is to be had, for the price of one Gram matrix.
     quadratic = surrogate.linearise(model, fitted)
     squares, beta = reduce_squares(quadratic.problem), problem.to_working(fitted.beta, 0.0)[0]
     own, rest = squares.rss(beta), squares.rest + model.noise_floor
@@ -32,7 +34,7 @@ def suppressed_signal(benchmark: Benchmark, prior: str) -> str:
     units = problem.source.n_groups or problem.n
     left = units - problem.p - problem.fit_intercept
     noise = rest / left if model.likelihood.has_sigma else 1.0
-    if not (left > 0 and noise > 0 and _is_surprising((own - rest) / noise, problem.p, left)):
+    if not (left > 0 and noise > 0 and _p_value((own - rest) / noise, problem.p, left) < SCREEN):
         return ""
     if model.likelihood.quadratic:
         ridge = surrogate.decompose(model)
@@ -44,7 +46,8 @@ def suppressed_signal(benchmark: Benchmark, prior: str) -> str:
         noise = max(rest / left, 0.0 if model.likelihood.has_sigma else 1.0)
     # Mallows's and Akaike's estimate, with the allowance for new rows of X.
     expected = rest + 2 * (problem.p + 1) * noise * units / left
-    if not (own > LEAST_RATIO * expected and _is_surprising((own - rest) / noise, problem.p, left)):
+    is_significant = _p_value((own - rest) / noise, problem.p, left) < FALSE_ALARMS
+    if not (own > LEAST_RATIO * expected and is_significant):
         return ""
     lost = np.abs(problem.to_working(best.beta - fitted.beta, 0.0)[0]) * np.sqrt(problem.variances)
     order = np.argsort(-lost)[: np.count_nonzero(lost > lost.max() / 4)]
@@ -61,9 +64,9 @@ def suppressed_signal(benchmark: Benchmark, prior: str) -> str:
     )
 
 
-def _is_surprising(drop: float, p: int, left: float) -> bool:
+def _p_value(drop: float, p: int, left: float) -> float:
     """Make the F test of a drop in the scaled deviance."""
-    return bool(special.fdtrc(p, left, max(drop, 0.0) / p) < FALSE_ALARMS)
+    return float(special.fdtrc(p, left, max(drop, 0.0) / p))
 
 
 def _loss(fit: Benchmark) -> float:

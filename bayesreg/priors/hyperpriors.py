@@ -31,7 +31,7 @@ class LogDensity(NamedTuple):
         return math.inf if self.rate > 0 and self.exponent > 0 else self.decay - self.power
 
 
-@register_jitable(_nrt=False)
+@register_jitable(_nrt=False, forceinline=True, error_model="numpy")
 def log_hyperprior(density: LogDensity, log_x: Any) -> Any:
     """Evaluate the log density of log x up to a constant, ignoring the lower bound.
 

@@ -235,6 +235,8 @@ def apply_move(priors: Priors, state: State, move: Move, t: float) -> None:
     state.logs[SLAB] += move.slab * t
     for k in range(move.first, move.last):
         state.logs[TAU + k] += move.tau * t
+    if move.theta == 0.0 and not priors.heavy_tailed:
+        return  # v is integrated out, and `refresh_variances` draws it afresh.
     own = _columns(priors, move)
     theta, v, non_centred = state.theta[own], state.v[own], state.non_centred[own]
     if move.keeps_local:
@@ -244,6 +246,8 @@ def apply_move(priors: Priors, state: State, move: Move, t: float) -> None:
             theta[j] *= stretch
         if move.slab != 0.0:
             set_slab(priors, slab)
+        return
+    if move.theta == 0.0 and move.sigma == 0.0:
         return
     held, followed = _variance_factors(move, t)
     stretch = math.sqrt(followed / held)

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesreg.engines import surrogate
+from bayesreg.engines.propriety import has_many_levels
 from bayesreg.engines.starts.least_squares import Outlook, outlook
 from bayesreg.engines.starts.profile import along_profile
 from bayesreg.engines.starts.robust import robust_fit
@@ -19,17 +20,13 @@ from bayesreg.model.estimates import Mode
 
 __all__ = ["Start", "Typical", "find_starts"]
 
-MOST_LEVELS = 200
-"""With more columns of categories, decomposing them would cost more than sampling them."""
 PILOT_STEPS = 3
 """Steps of reweighted least squares. A few are enough to show where the signal lies."""
 
 
 def find_starts(model: Model) -> list[Start]:
     """Return the places that are worth a chain of their own. Most models have none."""
-    if np.count_nonzero(model.problem.category) > MOST_LEVELS and hasattr(
-        model.problem.source, "x"
-    ):
+    if has_many_levels(model.problem):
         return _without_levels(model)
     if not model.problem.p or not surrogate.is_affordable(model):
         return []
